@@ -1,0 +1,56 @@
+cmake_minimum_required(VERSION 3.18)
+project(relix VERSION 0.1.0 LANGUAGES C)
+
+option(RELIX_WERROR "Treat warnings as errors" OFF)
+option(RELIX_SANITIZE "Build with ASan and UBSan" OFF)
+option(RELIX_TESTS "Build the tests and benchmarks" ON)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# Replicas must agree to the bit on any processor, so only the kernels may fuse a*b+c.
+add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes
+                    -ffp-contract=off -fno-math-errno)
+add_compile_definitions(_GNU_SOURCE RX_VERSION="${PROJECT_VERSION}")
+include_directories("${PROJECT_SOURCE_DIR}")
+if(RELIX_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(RELIX_SANITIZE)
+  set(CMAKE_C_FLAGS_RELEASE "-O1 -g") # assertions stay on
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+find_package(OpenMP REQUIRED)
+
+# relix_find(NAME HEADER [LIBRARY]) defines the target dep::NAME. CMAKE_PREFIX_PATH is searched first.
+function(relix_find name header)
+  add_library(dep::${name} INTERFACE IMPORTED GLOBAL)
+  find_path(${name}_INCLUDE_DIR ${header} PATH_SUFFIXES ${name} REQUIRED)
+  target_include_directories(dep::${name} INTERFACE "${${name}_INCLUDE_DIR}")
+  if(ARGN)
+    find_library(${name}_LIBRARY ${ARGN} REQUIRED)
+    target_link_libraries(dep::${name} INTERFACE "${${name}_LIBRARY}")
+  endif()
+endfunction()
+
+# relix_module(NAME) makes the library rx_NAME from the C files in and below the current folder.
+function(relix_module name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+  add_library(rx_${name} STATIC ${sources})
+endfunction()
+
+foreach(module base shards model comm trainer launch)
+  add_subdirectory(${module})
+endforeach()
+
+if(RELIX_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

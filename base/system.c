@@ -1,0 +1,36 @@
+#include "base/system.h"
+
+#include <omp.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+
+static bool muted;
+
+double rx_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+size_t rx_cores(void)
+{
+    return (size_t)omp_get_max_threads();
+}
+
+void rx_note(const char *format, ...)
+{
+    if (muted) return;
+    char line[2048];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(line, sizeof line, format, args);
+    va_end(args);
+    fprintf(stderr, "%s\n", line);
+}
+
+void rx_mute_notes(bool mute)
+{
+    muted = mute;
+}

@@ -1,0 +1,15 @@
+relix_find(cmocka cmocka.h cmocka)
+
+# Each unit/test_NAME.c is one cmocka program. The other files in unit/ are shared by all.
+file(GLOB programs CONFIGURE_DEPENDS unit/test_*.c)
+file(GLOB helpers CONFIGURE_DEPENDS unit/*.c)
+list(REMOVE_ITEM helpers ${programs})
+add_library(rx_testing STATIC ${helpers})
+target_link_libraries(rx_testing PUBLIC rx_trainer dep::cmocka)
+
+foreach(source ${programs})
+  get_filename_component(name "${source}" NAME_WE)
+  add_executable(${name} "${source}")
+  target_link_libraries(${name} PRIVATE rx_testing)
+  add_test(NAME ${name} COMMAND ${name})
+endforeach()

@@ -1,0 +1,42 @@
+"""Run the built relix as a user would, alone or under mpirun."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+BUILD = Path(os.environ.get("RELIX_BUILD", ROOT / "build")).resolve()
+RELIX = BUILD / "relix"
+REAL_DATA = Path(os.environ.get("RELIX_DATA", ROOT.parent / "shared" / "data"))
+SANITIZED = "RELIX_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
+
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none",
+          "--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include", "lo"]
+
+needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="RELIX_DATA holds no real data sets")
+
+
+def command(*args, ranks=None):
+    launcher = [*MPIRUN, "-np", str(ranks)] if ranks else []
+    return [*launcher, str(RELIX), *map(str, args)]
+
+
+def relix(*args, ranks=None, status=0, stdin="", timeout=300, **options):
+    """The finished process, after checking its exit status. `stdin` is text or bytes."""
+    given = stdin.encode() if isinstance(stdin, str) else stdin
+    done = subprocess.run(command(*args, ranks=ranks), input=given, capture_output=True, timeout=timeout, **options)
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode(errors="replace")
+    assert done.returncode == status, f"exit {done.returncode}, not {status}:\n{done.stderr}"
+    return done
+
+
+def json_lines(text):
+    return [json.loads(line) for line in text.split("\n") if line]
+
+
+def write_lines(path, records):
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    return path
