@@ -1,0 +1,46 @@
+/* comm/group.h: the ranks that work together, and their collective operations.
+ *
+ * Use from the main thread. Unless it says otherwise, every call is collective: all ranks of the
+ * group make it, in the same order, idle ones too. A group of one needs no MPI. If the network
+ * fails, the job is aborted with a message, so these calls do not return a failure of their own. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef struct rx_group rx_group;
+
+/* All ranks of the job. Starts MPI only under a launcher. Call once. */
+rx_status rx_world_open(rx_group **out, rx_error *err);
+
+/* Accepts NULL. Closing the world ends MPI. */
+void rx_group_close(rx_group *group);
+
+/* Not collective. */
+size_t rx_group_rank(const rx_group *group);
+size_t rx_group_size(const rx_group *group);
+
+/* Not collective. This rank's share of the cores that it may run on: at least 1. */
+size_t rx_group_threads(const rx_group *group);
+
+/* Not collective; any thread. Tells the watchdog that this rank is making progress. */
+void rx_group_beat(void);
+
+/* RX_OK if every rank passes RX_OK. Otherwise all get the first failing rank's status and cause. */
+rx_status rx_group_agree(rx_group *group, rx_status status, rx_error *err);
+
+/* Replaces values with their sum over the ranks, the same to the bit on each. */
+void rx_group_sum(rx_group *group, float *values, size_t count);
+
+/* Gives every rank the first rank's bytes. */
+void rx_group_broadcast(rx_group *group, void *bytes, size_t size);
+
+/* Gives every rank each rank's number, in counts[0..size). */
+void rx_group_counts(rx_group *group, size_t *counts, size_t mine);
+
+/* `all` has room for counts[r] items of each rank r in turn, and this rank's are in place.
+ * Fills in the others: on every rank, or on the first alone. */
+void rx_group_share(rx_group *group, void *all, const size_t *counts, size_t item);
+void rx_group_collect(rx_group *group, void *all, const size_t *counts, size_t item);

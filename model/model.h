@@ -1,0 +1,49 @@
+/* model/model.h: a model's weights, vocabulary, labels and options, and the file that holds them.
+ *
+ * Any number of threads may compute with one model while none changes it. */
+#pragma once
+
+#include "base/file.h"
+#include "model/kernels/view.h"
+#include "model/options.h"
+#include "shards/dataset.h"
+
+typedef struct rx_model rx_model;
+
+/* Leaves out the features whose annotation DATA lacks, with a note, and takes the word size from
+ * its vectors. */
+void rx_model_options_fit(rx_model_options *options, const rx_dataset_info *data);
+
+/* A model to train on `data`, with initial weights that depend on the seed alone. With `from`,
+ * whose sizes the options must keep, it starts from that model's weights, and gains DATA's words
+ * and tags and takes DATA's labels. *out is NULL on failure. */
+rx_status rx_model_create(rx_model **out, const rx_model_options *options, const rx_dataset *data,
+                          const rx_model *from, uint64_t seed, const rx_kernels *kernels,
+                          rx_error *err);
+
+/* Reads a model file, or its bytes, which it does not keep. *out is NULL on failure. */
+rx_status rx_model_load(rx_model **out, const char *path, const rx_kernels *kernels, rx_error *err);
+rx_status rx_model_parse(rx_model **out, rx_bytes bytes, const char *name,
+                         const rx_kernels *kernels, rx_error *err);
+
+/* Atomic. The same model always gives the same bytes. */
+rx_status rx_model_save(const rx_model *model, const char *path, rx_error *err);
+
+const rx_model_options *rx_model_settings(const rx_model *model);
+
+/* All weights as one row, in the back end's memory. After writing to it, call rx_model_refresh. */
+rx_mat rx_model_weights(const rx_model *model);
+void rx_model_refresh(rx_model *model, size_t threads);
+
+/* A hash of the weights, for comparing replicas. */
+uint64_t rx_model_hash(const rx_model *model);
+
+/* The score above which a relation is reported: 0.5 until it is set. */
+float rx_model_threshold(const rx_model *model);
+void rx_model_set_threshold(rx_model *model, float threshold);
+
+/* Counts, labels and options, for people and programs. The caller owns the result. */
+json_object *rx_model_describe(const rx_model *model);
+
+/* Accepts NULL. */
+void rx_model_destroy(rx_model *model);

@@ -1,0 +1,61 @@
+/* model/options.h: what a model is, and where it runs. */
+#pragma once
+
+#include "base/options.h"
+
+typedef enum { RX_ENRICHED, RX_CAPSULE } rx_architecture_id;
+typedef enum { RX_ADDITIVE, RX_DOT, RX_DOT_LITERAL } rx_attention_kind;
+typedef enum { RX_SENTENCE_LEVEL, RX_BAG_LEVEL } rx_level;
+
+/* These are stored in the model file. A file that lacks a key means its default, so defaults never
+ * change; presets choose other values. A size of 0 leaves its feature out. */
+#define RX_MODEL_OPTIONS(X) \
+    X(choice, architecture, "enriched", "enriched|capsule", "The network") \
+    X(choice, level, "sentence", "sentence|bag", "Learn from single sentences or from bags") \
+    X(count, word_size, "300", "1..4096", "Word embedding size, if DATA has no vectors") \
+    X(count, position_size, "10", "0..1024", "Embedding size of the distance to an entity") \
+    X(count, hidden, "200", "1..4096", "LSTM units, in each direction") \
+    X(real, dropout, "0.5", "0..0.99", "Share of activations dropped in training") \
+    X(real, word_dropout, "0.04", "0..0.99", "Share of words made unknown in training") \
+    X(flag, mask, "false", "", "Replace entities by their role and type") \
+    X(count, pos_size, "30", "0..1024", "enriched: POS tag embedding size") \
+    X(count, ner_size, "30", "0..1024", "enriched: NER tag embedding size") \
+    X(count, layers, "2", "1..8", "enriched: LSTM layers") \
+    X(flag, bidirectional, "false", "", "enriched: run the LSTM both ways") \
+    X(choice, attention, "additive", "additive|dot|dot-literal", \
+      "enriched: how tokens are scored") \
+    X(count, attention_size, "100", "1..4096", "enriched: attention layer size") \
+    X(count, hops_size, "10", "0..1024", "enriched: tree distance embedding size") \
+    X(count, path_size, "200", "0..4096", "enriched: units of the shortest path's LSTM") \
+    X(count, type_size, "30", "0..1024", "enriched: entity type embedding size") \
+    X(flag, entity_states, "false", "", \
+      "enriched: show the classifier both entities and the path") \
+    X(flag, word_attention, "true", "", "capsule: weigh the words by attention") \
+    X(count, capsules, "32", "0..1024", "capsule: capsules for each token; 0 for a dense layer") \
+    X(count, capsule_size, "8", "1..64", "capsule: values in a capsule") \
+    X(count, iterations, "3", "1..16", "capsule: routing iterations")
+
+typedef struct {
+    RX_MODEL_OPTIONS(RX_OPTION_FIELD)
+} rx_model_options;
+
+extern const rx_option rx_model_option_table[];
+
+/* These change the speed and the rounding, and are stored in no model. */
+#define RX_PLACE_OPTIONS(X) \
+    X(count, threads, "0", "0..4096", "Threads in each rank; 0 for its share of the cores") \
+    X(choice, device, "cpu", "cpu|cuda", "Where to compute") \
+    X(choice, kernels, "auto", "auto|avx512|avx2|portable", "CPU instruction set")
+
+typedef struct {
+    RX_PLACE_OPTIONS(RX_OPTION_FIELD)
+} rx_place_options;
+
+extern const rx_option rx_place_option_table[];
+
+typedef struct rx_kernels rx_kernels;
+
+/* The kernel table that the options ask for. Fails if this machine or build cannot run it. */
+rx_status rx_kernels_choose(const rx_kernels **out, const rx_place_options *place, rx_error *err);
+
+const char *rx_kernels_name(const rx_kernels *kernels);

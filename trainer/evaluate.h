@@ -1,0 +1,25 @@
+/* trainer/evaluate.h: score a model, or an ensemble, on a split of DATA or on a user's file. */
+#pragma once
+
+#include "comm/group.h"
+#include "model/model.h"
+#include "shards/reader.h"
+
+typedef struct {
+    rx_model *const *models; /* several vote as an ensemble */
+    size_t n_models;
+    rx_level level;
+    size_t threads;
+} rx_evaluation;
+
+typedef struct {
+    json_object *scores; /* the caller's */
+    float threshold;     /* the one that gives `relations` its best F1 on these examples */
+} rx_verdict;
+
+/* Collective: all ranks compute, and all get the same status. Only the first gets the verdict. */
+rx_status rx_evaluate_split(rx_verdict *verdict, const rx_evaluation *how, const rx_dataset *data,
+                            rx_split split, rx_group *group, rx_error *err);
+
+rx_status rx_evaluate_file(rx_verdict *verdict, const rx_evaluation *how, rx_reader *reader,
+                           rx_error *err);
