@@ -1,2 +1,5 @@
-add_library(rx_comm INTERFACE)
-target_link_libraries(rx_comm INTERFACE rx_base)
+find_package(MPI REQUIRED COMPONENTS C)
+find_package(Threads REQUIRED)
+
+relix_module(comm)
+target_link_libraries(rx_comm PUBLIC rx_base PRIVATE MPI::MPI_C Threads::Threads)

@@ -15,6 +15,9 @@ typedef struct rx_group rx_group;
 /* All ranks of the job. Starts MPI only under a launcher. Call once. */
 rx_status rx_world_open(rx_group **out, rx_error *err);
 
+/* The ranks that pass the same `part` form a group, in their present order. */
+rx_status rx_group_split(rx_group **out, rx_group *group, size_t part, rx_error *err);
+
 /* Accepts NULL. Closing the world ends MPI. */
 void rx_group_close(rx_group *group);
 
@@ -25,8 +28,14 @@ size_t rx_group_size(const rx_group *group);
 /* Not collective. This rank's share of the cores that it may run on: at least 1. */
 size_t rx_group_threads(const rx_group *group);
 
+/* Not collective. Cores of this host that the launcher has, and has bound no rank to. */
+size_t rx_group_idle_cores(const rx_group *group);
+
 /* Not collective; any thread. Tells the watchdog that this rank is making progress. */
 void rx_group_beat(void);
+
+/* Waits for all ranks, asleep: for waits so long that spinning would take a core from others. */
+void rx_group_rest(rx_group *group);
 
 /* RX_OK if every rank passes RX_OK. Otherwise all get the first failing rank's status and cause. */
 rx_status rx_group_agree(rx_group *group, rx_status status, rx_error *err);
@@ -36,6 +45,7 @@ void rx_group_sum(rx_group *group, float *values, size_t count);
 
 /* Gives every rank the first rank's bytes. */
 void rx_group_broadcast(rx_group *group, void *bytes, size_t size);
+void rx_group_broadcast_from(rx_group *group, size_t rank, void *bytes, size_t size);
 
 /* Gives every rank each rank's number, in counts[0..size). */
 void rx_group_counts(rx_group *group, size_t *counts, size_t mine);

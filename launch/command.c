@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+#define CALL_OPTIONS(X) X(flag, verbose, "false", "", "Say where in relix's source a failure arose")
+
+#define RX_OPTION_OWNER rx_call
+static const rx_option call_options[] = {CALL_OPTIONS(RX_OPTION_ROW){0}};
+
 static void print_help(const rx_call *call)
 {
     const rx_command *c = call->command;
@@ -13,6 +18,7 @@ static void print_help(const rx_call *call)
 rx_status rx_call_parse(rx_call *call, rx_error *err)
 {
     const rx_command *c = call->command;
+    rx_options_add(&call->options, "Messages", call_options, call);
     for (int i = 0; i < call->argc; i++)
         call->helped |= strcmp(call->argv[i], "--help") == 0 || strcmp(call->argv[i], "-h") == 0;
     if (call->helped) {

@@ -11,7 +11,7 @@ typedef struct {
     rx_group *world;    /* NULL unless the command is parallel */
     rx_options options; /* the command adds its tables; main frees it */
     size_t rank;        /* in the world */
-    bool helped;
+    bool helped, verbose;
 } rx_call;
 
 typedef struct rx_command {
@@ -20,6 +20,7 @@ typedef struct rx_command {
     /* A parallel command runs on every rank, and returns the same status on each. Any other runs
      * on the first rank alone. */
     bool parallel;
+    bool stoppable; /* it looks at rx_stop_signal, and so outlives those signals */
     /* main prints a failure's cause, if it is not empty, and turns the status into an exit code. */
     rx_status (*run)(rx_call *call, rx_error *err);
 } rx_command;

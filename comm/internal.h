@@ -1,0 +1,33 @@
+/* comm/internal.h: what the files of comm/ share. Nothing outside includes it.
+ *
+ * MPI's default error handler stays in place: a failed call prints its cause and ends the job. */
+#pragma once
+
+#include "comm/group.h"
+
+#include <mpi.h>
+
+struct rx_group {
+    MPI_Comm comm; /* MPI_COMM_NULL if MPI was never started */
+    size_t rank, size;
+    size_t threads, idle_cores;
+    int *counts, *starts; /* room for one of each for every rank */
+};
+
+/* Collective. Takes over `comm`, also on failure. */
+rx_status rx_group_adopt(rx_group **out, MPI_Comm comm, rx_error *err);
+
+/* Collective. Releases what rx_group_adopt took. */
+void rx_group_release(rx_group *group);
+
+/* Collective, over all ranks of the job. */
+void rx_watchdog_start(void);
+void rx_watchdog_stop(void);
+
+/* Brackets a wait for other ranks, so that the watchdog blames them and not this one. */
+void rx_watchdog_waiting(bool waiting);
+
+#define RX_WAIT(call) (rx_watchdog_waiting(true), (void)(call), rx_watchdog_waiting(false))
+
+/* Ends this process at once, from any thread, upon which the launcher ends the job. */
+_Noreturn void rx_abandon_job(const char *format, ...) __attribute__((format(printf, 1, 2)));
