@@ -20,6 +20,7 @@ typedef struct {
     uint64_t shared_pairs;      /* entity pairs that are also in train */
     size_t n_frames;            /* 0 if the split is absent */
     const rx_frame_counts *frames;
+    uint64_t dropped; /* records taken out by --drop-overlap, which are not among `records` */
 } rx_split_info;
 
 typedef struct {
@@ -60,6 +61,18 @@ rx_status rx_dataset_vectors(const rx_dataset *data,
 rx_status rx_dataset_rejected(const rx_dataset *data, rx_split split,
                               rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
                               void *context, rx_error *err);
+
+/* Calls visit for each kept sentence of the split, with its origin: as stored, which is bag by
+ * bag, or in input order, which sorts them through a temporary file. */
+rx_status rx_dataset_each(const rx_dataset *data, rx_split split, bool in_input_order,
+                          rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
+                          void *context, rx_error *err);
+
+/* Whether a word has a vector: its own, or that of its lower case. */
+bool rx_dataset_has_vector(const rx_dataset *data, uint32_t word);
+
+/* Reads every shard whole, and compares its content with the manifest. */
+rx_status rx_dataset_verify(const rx_dataset *data, rx_error *err);
 
 /* Accepts NULL. */
 void rx_dataset_close(rx_dataset *data);

@@ -21,8 +21,9 @@ typedef struct rx_reader rx_reader;
 typedef struct {
     const char *bytes; /* NULL at the end of the input */
     size_t size;
-    size_t line;     /* where it starts */
-    uint64_t number; /* from 1 */
+    size_t line;      /* where it starts */
+    uint64_t number;  /* from 1 */
+    size_t sentences; /* how many it holds; they are numbered on from `number` */
 } rx_record;
 
 /* `path` may be a pipe; NULL or "-" is standard input. *out is NULL on failure. */

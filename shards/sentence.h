@@ -61,3 +61,12 @@ rx_word rx_bag_key(const rx_sentence *sentence, size_t pair, rx_arena *arena);
 
 /* The word's id in `table`: as written, then in lower case, else RX_NO_ID. */
 uint32_t rx_lookup_word(const rx_table *table, rx_word word);
+
+/* Whether the sentence joins others in a bag: it has one pair, and both its entities have ids. */
+bool rx_has_bag(const rx_sentence *sentence);
+
+/* Whether a label has one of the names that the field gives to "no relation". */
+bool rx_sounds_negative(rx_word label);
+
+/* The negative label's name where a file leaves its negative pairs unlisted. */
+#define RX_UNLISTED_LABEL "NA"

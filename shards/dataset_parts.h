@@ -1,0 +1,12 @@
+/* shards/dataset_parts.h: what an open dataset is made of, for dataset.c and frame.c. */
+#pragma once
+
+#include "shards/codec.h"
+#include "shards/manifest.h"
+
+struct rx_dataset {
+    rx_manifest manifest;
+    rx_shard shards[RX_SHARDS];
+    rx_codebook codes;
+    RX_ARRAY(uint32_t) vector_of; /* by word: 1 + the code whose vector it takes, or 0 */
+};

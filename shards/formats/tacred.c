@@ -1,0 +1,29 @@
+/* TACRED's JSON: tokens, and spans that include their ends. */
+#include "shards/formats/format.h"
+
+static bool fits(const rx_value *record)
+{
+    return rx_either(record, "subj_start", "obj_start");
+}
+
+static rx_draft_mention entity(rx_draft *d, const rx_value *record, const char *start,
+                               const char *end, const char *type)
+{
+    rx_draft_mention m = {.placed = true};
+    m.begin = rx_field_integer(d, rx_member(record, start), start);
+    m.end = rx_field_integer(d, rx_member(record, end), end) + 1;
+    m.type = rx_field_word(d, rx_member(record, type), type);
+    return m;
+}
+
+static void read_record(rx_draft *d, const rx_value *record, size_t part)
+{
+    (void)part;
+    rx_field_sentence(d, record);
+    if (!d->tokens.at) rx_reject(d, "the record has no tokens");
+    rx_draft_mention head = entity(d, record, "subj_start", "subj_end", "subj_type");
+    rx_draft_mention tail = entity(d, record, "obj_start", "obj_end", "obj_type");
+    rx_draft_pair(d, head, tail, rx_field_word(d, rx_member(record, "relation"), "'relation'"));
+}
+
+const rx_format rx_format_tacred = {"tacred", .fits = fits, .read = read_record};

@@ -1,0 +1,132 @@
+#include "base/system.h"
+#include "shards/import/job.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define RX_OPTION_OWNER rx_import_options
+const rx_option rx_import_option_table[] = {RX_IMPORT_OPTIONS(RX_OPTION_ROW){0}};
+
+static rx_opt_list files_of(const rx_import_options *options, rx_split split)
+{
+    return split == RX_TRAIN ? options->train : split == RX_DEV ? options->dev : options->test;
+}
+
+/* A misspelt test file should not wait for the whole of train to be read. */
+static rx_status check_options(const rx_import_options *options, rx_error *err)
+{
+    if (!options->train.count || !options->out)
+        return RX_FAIL(err, RX_EINPUT, "import needs %s",
+                       options->train.count ? "--out DATA" : "--train FILE");
+    for (int split = 0; split < RX_SPLITS; split++)
+        for (size_t i = 0; i < files_of(options, split).count; i++) {
+            const char *path = files_of(options, split).at[i];
+            if (strcmp(path, "-") != 0 && access(path, R_OK) != 0)
+                return RX_FAIL(err, RX_EINPUT, "cannot read %s: %s", path, strerror(errno));
+        }
+    return RX_OK;
+}
+
+static rx_status read_splits(rx_import_job *job, rx_error *err)
+{
+    rx_dataset_info *info = &job->manifest.info;
+    info->has_pos = info->has_ner = info->has_heads = info->has_types = true;
+    rx_atomic_file list;
+    RX_TRY(rx_atomic_open(&list, rx_path_of("%s/" RX_REJECTED_NAME, job->work.text).text, err));
+    job->rejections = list.stream;
+    rx_status s = RX_OK;
+    for (int split = 0; split < RX_SPLITS; split++)
+        for (size_t i = 0; s == RX_OK && i < files_of(job->options, split).count; i++)
+            s = rx_import_ingest(job, split, files_of(job->options, split).at[i], err);
+    job->rejections = NULL;
+    if (s == RX_OK) return rx_atomic_commit(&list, err);
+    rx_atomic_commit(&list, &(rx_error){0});
+    return s;
+}
+
+static void report(const rx_import_job *job)
+{
+    const rx_dataset_info *info = &job->manifest.info;
+    for (int split = 0; split < RX_SPLITS; split++) {
+        const rx_split_info *s = &info->splits[split];
+        if (!s->records) continue;
+        rx_note("%s%s: %" PRIu64 " records, %" PRIu64 " rejected; %" PRIu64 " examples in %" PRIu64
+                " bags, %" PRIu64 " facts",
+                rx_split_names[split],
+                files_of(job->options, split).count ? "" : " (held out of train)", s->records,
+                s->rejected, s->examples, s->bags, s->facts);
+        if (s->shared_pairs)
+            rx_note("%s has %" PRIu64 " entity pair%s shared with train%s", rx_split_names[split],
+                    s->shared_pairs, s->shared_pairs == 1 ? "" : "s",
+                    split == RX_TEST ? "; --drop-overlap removes the overlap" : "");
+        if (s->dropped)
+            rx_note("dropped %" PRIu64 " training records whose entity pair is in test",
+                    s->dropped);
+    }
+    if (!info->splits[RX_DEV].records && job->options->dev_fraction > 0)
+        rx_note("train is too small to hold out a dev set, so training will keep its last weights");
+    if (info->has_negative)
+        rx_note("%zu labels, of which '%s' is negative", info->train_labels,
+                job->strings[RX_LABELS].table.words.at[job->negative].text);
+    else
+        rx_note("%zu labels, none negative; if one means \"no relation\", name it with --negative",
+                info->train_labels);
+    rx_note("wrote %s, with a vocabulary of %zu words", job->options->out, info->vocabulary);
+}
+
+static rx_status run(rx_import_job *job, rx_vectors *vectors, rx_error *err)
+{
+    RX_TRY(rx_import_claim(job, err));
+    for (size_t i = 0; i < RX_SHARDS; i++) {
+        job->writers[i].path = rx_path_of("%s/%s", job->work.text, rx_shard_name(i).text);
+        job->writers[i].index = &job->manifest.shards[i];
+    }
+    RX_TRY(rx_sorter_create(&job->sorter, job->work.text, RX_SORT_MEMORY, err));
+    RX_TRY(read_splits(job, err));
+    if (job->intake[RX_DEV].examples && job->intake[RX_DEV].content == job->intake[RX_TEST].content)
+        return RX_FAIL(err, RX_EINPUT,
+                       "the dev set is the same as the test set, so the weights would be chosen on "
+                       "test; leave out --dev, and a part of train is held out instead");
+    RX_TRY(rx_import_choose_negative(job, err));
+    RX_TRY(rx_import_arrange(job, err));
+    rx_sorter_destroy(job->sorter);
+    job->sorter = NULL;
+    const rx_split_info *train = &job->manifest.info.splits[RX_TRAIN];
+    if (train->records == train->rejected)
+        return RX_FAIL(err, RX_EINPUT,
+                       "no training record is left: %" PRIu64 " were rejected and %" PRIu64
+                       " dropped",
+                       train->rejected, train->dropped);
+    RX_TRY(rx_import_strings(job, vectors, err));
+    for (size_t i = 0; i < RX_SHARDS; i++) RX_TRY(rx_shard_commit(&job->writers[i], err));
+    RX_TRY(rx_manifest_write(&job->manifest, job->work.text, err));
+    RX_TRY(rx_import_publish(job, err));
+    report(job);
+    return RX_OK;
+}
+
+rx_status rx_import(const rx_import_options *options, rx_error *err)
+{
+    RX_TRY(check_options(options, err));
+    rx_import_job *job = calloc(1, sizeof *job);
+    if (!job) return RX_NO_MEMORY(err, "the import");
+    job->options = options;
+    job->lock = -1;
+    rx_vectors vectors = {0};
+    rx_status s = options->vectors ? rx_vectors_open(&vectors, options->vectors, err) : RX_OK;
+    if (s == RX_OK) s = run(job, options->vectors ? &vectors : NULL, err);
+
+    rx_vectors_close(&vectors);
+    rx_sorter_destroy(job->sorter);
+    for (size_t i = 0; i < RX_SHARDS; i++) rx_shard_writer_free(&job->writers[i]);
+    for (int kind = 0; kind < RX_TABLES; kind++) {
+        rx_table_free(&job->strings[kind].table);
+        free(job->strings[kind].uses.at);
+    }
+    rx_manifest_free(&job->manifest);
+    rx_import_release(job);
+    free(job);
+    return s;
+}

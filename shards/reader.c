@@ -1,0 +1,297 @@
+#include "shards/reader.h"
+
+#include "base/guard.h"
+#include "shards/formats/format.h"
+#include "shards/json_stream.h"
+#include "shards/text.h"
+
+#include <stdlib.h>
+#include <strings.h>
+
+#define RX_OPTION_OWNER rx_reader_options
+const rx_option rx_reader_option_table[] = {RX_READER_OPTIONS(RX_OPTION_ROW){0}};
+
+#define FORMAT_ROW(name) &rx_format_##name,
+#define FORMAT_NAME(name) " " #name
+static const rx_format *const formats[] = {RX_FORMATS(FORMAT_ROW)};
+
+/* How far into a file its format must show. */
+enum { MOST_TITLE_LINES = 32, LONGEST_GLIMPSE = 1 << 20 };
+
+struct rx_reader {
+    /* Fixed once the reader is open, and all that rx_reader_parse looks at. */
+    const rx_format *format; /* NULL for JSON, unless the user chose */
+    const void *header;
+    rx_path name;
+
+    rx_input in;
+    rx_json_stream json;
+    rx_arena memory;
+    uint64_t sentences;                          /* cut so far */
+    enum { UNSEEN, SENTENCES, DOCUMENTS } holds; /* what a JSON record is here */
+};
+
+static bool is_text(const rx_reader *r)
+{
+    return r->format && r->format->read_text;
+}
+
+/* A copy to work on. Bytes that are not text reject the draft, and are blanked out so that the
+ * record's gold can still be read. */
+static char *checked_copy(rx_draft *d, const char *bytes, size_t size)
+{
+    char *copy = rx_arena_text(d->arena, bytes, size);
+    const char *bad = rx_find_bad_byte(copy, size);
+    if (!bad) return copy;
+    rx_reject(d, "the text is not UTF-8: byte 0x%02X; save the file as UTF-8", (uint8_t)*bad);
+    for (size_t i = (size_t)(bad - copy); i < size; i++)
+        if (!copy[i] || copy[i] & 0x80) copy[i] = '?';
+    return copy;
+}
+
+/* Parses a JSON record and finds its format; failing that, rejects the draft and returns NULL. */
+static const rx_format *identify(const rx_reader *r, rx_draft *d, const rx_value **value,
+                                 const char *bytes, size_t size)
+{
+    const char *problem = "the record is not a JSON object";
+    *value = rx_value_parse(checked_copy(d, bytes, size), size, &problem, d->arena);
+    if (!rx_is(*value, RX_OBJECT)) {
+        rx_reject(d, "%s", problem);
+        return NULL;
+    }
+    if (r->format) return r->format;
+    for (size_t i = 0; i < RX_COUNT(formats); i++)
+        if (formats[i]->fits && formats[i]->fits(*value)) return formats[i];
+    rx_field_sentence(d, *value);
+    if (d->text.text || d->tokens.at) rx_reject_bare(d);
+    rx_reject(d, "the record has the keys of no known format: expected 'text', 'h' and 't'");
+    return NULL;
+}
+
+/* Tries the line at `start` as the first of each text format. */
+static bool starts_text(rx_reader *r, size_t start, size_t end)
+{
+    rx_draft d = {.arena = &r->memory};
+    rx_word line = rx_slice(checked_copy(&d, r->in.at + start, end - start), end - start);
+    for (size_t i = 0; i < RX_COUNT(formats); i++) {
+        const rx_format *f = formats[i];
+        if (!f->starts || (r->format && f != r->format) || !f->starts(line, &r->header, d.arena))
+            continue;
+        r->format = f;
+        if (r->header) rx_input_skip(&r->in, end);
+        return true;
+    }
+    return false;
+}
+
+static rx_status start_json(rx_reader *r)
+{
+    size_t offset, size = rx_json_stream_first_inner(&r->in, &offset);
+    if (!size) return RX_OK;
+    rx_reader any = {0};
+    rx_draft d = {.arena = &r->memory};
+    const rx_value *inner;
+    r->json.grouped = identify(&any, &d, &inner, r->in.at + offset, size) &&
+                      (rx_either(inner, "token", "tokens") || rx_either(inner, "text", "sentence"));
+    rx_arena_free(&r->memory);
+    return RX_OK;
+}
+
+/* The end of the line, or of as much of it as recognising needs: a JSON file may be one line. */
+static size_t glimpse(rx_input *in, size_t start)
+{
+    size_t end = start;
+    while (end - start < LONGEST_GLIMPSE && rx_input_has(in, end) && in->at[end] != '\n') end++;
+    return end;
+}
+
+static rx_status recognise(void *reader, rx_error *err)
+{
+    rx_reader *r = reader;
+    rx_input *in = &r->in;
+    if (r->format && !is_text(r)) return start_json(r);
+    size_t end = 0;
+    for (int lines = 0; lines < MOST_TITLE_LINES; lines++) {
+        size_t start = rx_input_past_blanks(in, end);
+        if (start == in->size && !lines) return rx_input_status(in, err);
+        if (start == in->size) break;
+        while (start > end && in->at[start - 1] != '\n') start--;
+        end = glimpse(in, start);
+        if (!r->format && rx_json_stream_starts(rx_slice(in->at + start, end - start)))
+            return start_json(r);
+        if (starts_text(r, start, end)) return RX_OK;
+        end = rx_input_line_end(in, end);
+    }
+    RX_TRY(rx_input_status(in, err));
+    const char *bad = rx_find_bad_byte(in->at, end);
+    if (r->format && r->format->cut(in, NULL)) return RX_OK;
+    if (bad) {
+        rx_input_skip(in, (size_t)(bad - in->at));
+        rx_input_fail(in, "the text is not UTF-8: byte 0x%02X; save the file as UTF-8",
+                      (uint8_t)*bad);
+    }
+    rx_input_fail(in,
+                  "the format is not recognised: a table needs a header that names its "
+                  "sentence, head and tail columns, and the formats are" RX_FORMATS(FORMAT_NAME));
+    return rx_input_status(in, err);
+}
+
+static rx_status create(rx_reader **out, const rx_reader_options *options, rx_error *err)
+{
+    rx_reader *r = *out = calloc(1, sizeof *r);
+    if (!r) return RX_NO_MEMORY(err, "a reader");
+    if (!options || !options->format) return RX_OK;
+    for (size_t i = 0; i < RX_COUNT(formats); i++)
+        if (strcasecmp(options->format, formats[i]->name) == 0) r->format = formats[i];
+    if (r->format) return RX_OK;
+    return RX_FAIL(err, RX_EINPUT, "unknown format '%s'; the formats are" RX_FORMATS(FORMAT_NAME),
+                   options->format);
+}
+
+static rx_status finish_opening(rx_reader **out, rx_status s, rx_error *err)
+{
+    if (s == RX_OK) {
+        (*out)->name = (*out)->in.name;
+        s = rx_guard(&(*out)->memory, recognise, *out, err);
+    }
+    if (s != RX_OK) {
+        rx_reader_close(*out);
+        *out = NULL;
+    }
+    return s;
+}
+
+rx_status rx_reader_open(rx_reader **out, const char *path, const rx_reader_options *options,
+                         rx_error *err)
+{
+    rx_status s = create(out, options, err);
+    if (s == RX_OK) s = rx_input_open(&(*out)->in, path, RX_AS_TEXT, err);
+    return finish_opening(out, s, err);
+}
+
+rx_status rx_reader_open_memory(rx_reader **out, const void *bytes, size_t size, const char *name,
+                                const rx_reader_options *options, rx_error *err)
+{
+    rx_status s = create(out, options, err);
+    if (s == RX_OK)
+        s = rx_input_open_memory(&(*out)->in, (rx_bytes){bytes, size}, name, RX_AS_TEXT, err);
+    return finish_opening(out, s, err);
+}
+
+const char *rx_reader_name(const rx_reader *reader)
+{
+    return reader->name.text;
+}
+
+bool rx_reader_may_wait(rx_reader *reader)
+{
+    return rx_input_may_wait(&reader->in);
+}
+
+typedef struct {
+    const rx_reader *reader;
+    const rx_record *record;
+    rx_arena *arena;
+    const rx_format *format;
+    rx_sentence *sentences;
+    size_t count;
+} parsing;
+
+static size_t sentences_in(const rx_format *format, const rx_value *value)
+{
+    return format && format->count ? rx_max(format->count(value), 1) : 1;
+}
+
+static rx_status count_sentences(void *context, rx_error *err)
+{
+    (void)err;
+    parsing *p = context;
+    const rx_value *value;
+    p->format = identify(p->reader, &(rx_draft){.arena = p->arena}, &value, p->record->bytes,
+                         p->record->size);
+    p->count = sentences_in(p->format, value);
+    return RX_OK;
+}
+
+/* Sentences are numbered as they are cut, so a file of documents is parsed here too. */
+static rx_status number_sentences(rx_reader *r, rx_record *record, rx_arena *arena, rx_error *err)
+{
+    parsing p = {r, record, arena, .count = 1};
+    if (!is_text(r) && r->holds != SENTENCES) {
+        rx_arena mark = *arena;
+        RX_TRY(rx_guard(arena, count_sentences, &p, err));
+        rx_arena_rewind(arena, &mark);
+        if (p.format && r->holds == UNSEEN) r->holds = p.format->count ? DOCUMENTS : SENTENCES;
+    }
+    record->number = r->sentences + 1;
+    record->sentences = p.count;
+    r->sentences += p.count;
+    return RX_OK;
+}
+
+rx_status rx_reader_next(rx_reader *r, rx_record *record, rx_arena *arena, rx_error *err)
+{
+    *record = (rx_record){0};
+    rx_input *in = &r->in;
+    size_t size = is_text(r) ? r->format->cut(in, r->header) : rx_json_stream_cut(&r->json, in);
+    if (!rx_input_allows(in, size) || !size || in->status != RX_OK) return rx_input_status(in, err);
+
+    /* A record under a key takes that key along, as a first member named "group". */
+    char *bytes =
+        *r->json.group && *in->at == '{'
+            ? rx_arena_printf(arena, "{\"group\":%s,%.*s", r->json.group, (int)size - 1, in->at + 1)
+            : rx_arena_text(arena, in->at, size);
+    if (!bytes) return RX_NO_MEMORY(err, "a record");
+    *record = (rx_record){
+        .bytes = bytes, .size = *r->json.group ? strlen(bytes) : size, .line = in->line};
+    rx_input_skip(in, size);
+    return number_sentences(r, record, arena, err);
+}
+
+static rx_status parse(void *context, rx_error *err)
+{
+    (void)err;
+    parsing *p = context;
+    const rx_reader *r = p->reader;
+    const rx_record *record = p->record;
+    rx_draft first = {.arena = p->arena};
+    const rx_value *value = NULL;
+    const rx_format *json = NULL;
+    if (is_text(r)) {
+        rx_word text = rx_slice(checked_copy(&first, record->bytes, record->size), record->size);
+        r->format->read_text(&first, text, r->header);
+    } else {
+        json = identify(r, &first, &value, record->bytes, record->size);
+    }
+    p->count = rx_max(record->sentences, 1);
+    if (sentences_in(json, value) != p->count)
+        rx_reject(&first, "the record is a document, in a file of single sentences");
+
+    p->sentences = RX_TAKE(p->arena, rx_sentence, p->count);
+    for (size_t i = 0; i < p->count; i++) {
+        rx_draft draft = first;
+        if (json) json->read(&draft, value, i);
+        rx_draft_finish(&p->sentences[i], &draft);
+        p->sentences[i].number = record->number + i;
+        p->sentences[i].line = record->line;
+    }
+    return RX_OK;
+}
+
+rx_status rx_reader_parse(const rx_reader *reader, rx_sentence **sentences, size_t *count,
+                          const rx_record *record, rx_arena *arena, rx_error *err)
+{
+    parsing p = {reader, record, arena, .count = 0};
+    RX_TRY(rx_guard(arena, parse, &p, err));
+    *sentences = p.sentences;
+    *count = p.count;
+    return RX_OK;
+}
+
+void rx_reader_close(rx_reader *reader)
+{
+    if (!reader) return;
+    rx_input_close(&reader->in);
+    rx_arena_free(&reader->memory);
+    free(reader);
+}

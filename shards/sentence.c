@@ -1,0 +1,46 @@
+#include "shards/sentence.h"
+
+#include "shards/text.h"
+
+#include <inttypes.h>
+#include <strings.h>
+
+bool rx_has_bag(const rx_sentence *sentence)
+{
+    return sentence->n_pairs == 1 && sentence->mentions[sentence->pairs->head].entity.text &&
+           sentence->mentions[sentence->pairs->tail].entity.text;
+}
+
+rx_word rx_bag_key(const rx_sentence *sentence, size_t pair, rx_arena *arena)
+{
+    /* No entity id is empty, so the leading tab keeps the two kinds of key apart. */
+    if (!rx_has_bag(sentence))
+        return rx_word_of(
+            rx_arena_printf(arena, "\t%012" PRIu64 "\t%05zu", sentence->number, pair));
+    rx_word head = sentence->mentions[sentence->pairs->head].entity;
+    rx_word tail = sentence->mentions[sentence->pairs->tail].entity;
+    size_t size = (size_t)head.size + 1 + tail.size;
+    char *key = RX_TAKE(arena, char, size + 1);
+    if (!key) return rx_word_of(NULL);
+    memcpy(key, head.text, head.size);
+    key[head.size] = '\t';
+    memcpy(key + head.size + 1, tail.text, (size_t)tail.size + 1);
+    return rx_slice(key, size);
+}
+
+uint32_t rx_lookup_word(const rx_table *table, rx_word word)
+{
+    uint32_t id = rx_table_find(table, word.text, word.size);
+    if (id != RX_NO_ID) return id;
+    char room[RX_LOWER_ROOM];
+    rx_word lower = rx_lower(word, room);
+    return lower.text ? rx_table_find(table, lower.text, lower.size) : RX_NO_ID;
+}
+
+bool rx_sounds_negative(rx_word label)
+{
+    static const char *const names[] = {"NA", "no_relation", "Other", "None", "P0"};
+    for (size_t i = 0; i < RX_COUNT(names); i++)
+        if (strcasecmp(label.text, names[i]) == 0) return true;
+    return false;
+}
