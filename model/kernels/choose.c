@@ -1,0 +1,40 @@
+/* Picks a kernel table. This file is built for the baseline processor. */
+#include "base/array.h"
+#include "model/kernels/kernels.h"
+
+extern const rx_kernels rx_table_avx512, rx_table_avx2, rx_table_portable;
+
+#include <string.h>
+
+const rx_kernels *rx_cpu_kernels(size_t index)
+{
+    const rx_kernels *usable[3];
+    size_t count = 0;
+#ifdef __x86_64__
+    bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+    if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512vl"))
+        usable[count++] = &rx_table_avx512;
+    if (avx2) usable[count++] = &rx_table_avx2;
+#endif
+    usable[count++] = &rx_table_portable;
+    return index < count ? usable[index] : NULL;
+}
+
+rx_status rx_kernels_choose(const rx_kernels **out, const rx_place_options *place, rx_error *err)
+{
+    static const char *const names[] = {NULL, "avx512", "avx2", "portable"};
+    *out = NULL;
+    if (place->device != 0)
+        return RX_FAIL(err, RX_EDEVICE, "this relix has no CUDA back end; use --device cpu");
+    const char *wanted = names[place->kernels];
+    for (size_t i = 0; (*out = rx_cpu_kernels(i)); i++)
+        if (!wanted || strcmp((*out)->name, wanted) == 0) return RX_OK;
+    return RX_FAIL(err, RX_EINPUT, "this processor cannot run --kernels %s; its best is %s", wanted,
+                   rx_cpu_kernels(0)->name);
+}
+
+const char *rx_kernels_name(const rx_kernels *kernels)
+{
+    return kernels->name;
+}

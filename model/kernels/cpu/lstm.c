@@ -1,0 +1,118 @@
+/* An LSTM layer's recurrence. Each time step is one product over the sequences still running,
+ * read where they lie, and one pass over all four gates while they are in the cache. */
+#include "model/kernels/cpu/cpu.h"
+
+enum { GROUP = 120 }; /* sequences that advance together */
+
+typedef struct {
+    int32_t rows[GROUP], length[GROUP]; /* longest first */
+    size_t count;
+    int32_t direction;
+} group;
+
+static void start_group(group *g, const rx_recurrence *r, size_t first)
+{
+    g->count = rx_min(GROUP, r->tokens.count - first);
+    g->direction = r->reverse ? -1 : 1;
+    g->length[0] = 0;
+    for (size_t i = 0; i < g->count; i++) {
+        const int32_t *start = r->tokens.start + r->tokens.longest[first + i];
+        g->length[i] = start[1] - start[0];
+        g->rows[i] = r->reverse ? start[1] - 1 : start[0];
+    }
+}
+
+/* One token. `before` and `next` are NULL at the ends of its sequence. */
+INLINE void cell(float *h, float *next, float *c, float *gates, const float *before, size_t units)
+{
+    for (size_t j = 0; j < units; j += LANES) {
+        size_t n = units - j;
+        float *at = gates + j;
+        vec i = sigmoid(load(at, n)), f = sigmoid(load(at + units, n));
+        vec g = tangent(load(at + 2 * units, n)), o = sigmoid(load(at + 3 * units, n));
+        store(at, i, n);
+        store(at + units, f, n);
+        store(at + 2 * units, g, n);
+        store(at + 3 * units, o, n);
+        store(c + j, before ? i * g + f * load(before + j, n) : i * g, n);
+    }
+    for (size_t j = 0; j < units; j += LANES) {
+        size_t n = units - j;
+        vec state = load(gates + 3 * units + j, n) * tangent(load(c + j, n));
+        store(h + j, state, n);
+        if (next) store(next + j, state, n);
+    }
+}
+
+void KERNEL(lstm)(rx_mat h, const rx_recurrence *r, const rx_packed *recurrent)
+{
+    rx_product product = KERNEL(forward_product)(r->gates, r->previous, recurrent);
+    group g;
+    product.rows = g.rows;
+    product.write = RX_ADD;
+    for (size_t first = 0; first < r->tokens.count; first += GROUP) {
+        start_group(&g, r, first);
+        for (int32_t t = 0; t < g.length[0]; t++) {
+            while (g.length[g.count - 1] <= t) g.count--;
+            product.m = g.count;
+            product.k = t ? h.cols : 0;
+            product.backwards = t % 2; /* start with the weights that were read last */
+            KERNEL(multiply)(&product);
+            for (size_t i = 0; i < g.count; i++) {
+                size_t row = (size_t)g.rows[i];
+                if (!t) KERNEL(zero)(rx_rows(r->previous, row, 1));
+                cell(rx_row(h, row),
+                     t + 1 < g.length[i] ? rx_row(r->previous, row + g.direction) : NULL,
+                     rx_row(r->cells, row), rx_row(r->gates, row),
+                     t ? rx_row(r->cells, row - g.direction) : NULL, h.cols);
+                g.rows[i] += g.direction;
+            }
+        }
+    }
+}
+
+/* Leaves in c the gradient of the cell before it, where that token finds it as `after`. */
+INLINE void cell_back(float *gates, float *c, const float *dh, const float *before,
+                      const float *after, size_t units)
+{
+    for (size_t j = 0; j < units; j += LANES) {
+        size_t n = units - j;
+        float *at = gates + j;
+        vec i = load(at, n), f = load(at + units, n);
+        vec g = load(at + 2 * units, n), o = load(at + 3 * units, n);
+        vec squashed = tangent(load(c + j, n)), dstate = load(dh + j, n);
+        vec dc = dstate * o * (1 - squashed * squashed);
+        if (after) dc += load(after + j, n);
+        store(at, dc * g * i * (1 - i), n);
+        store(at + units, before ? dc * load(before + j, n) * f * (1 - f) : (vec){0}, n);
+        store(at + 2 * units, dc * i * (1 - g * g), n);
+        store(at + 3 * units, dstate * squashed * o * (1 - o), n);
+        store(c + j, dc * f, n);
+    }
+}
+
+void KERNEL(lstm_back)(rx_mat dh, const rx_recurrence *r, const rx_packed *recurrent)
+{
+    rx_product product = KERNEL(backward_product)(dh, r->gates, recurrent);
+    group g;
+    int32_t rows[GROUP];
+    product.rows = rows;
+    product.write = RX_ADD;
+    product.c_shift = r->reverse ? 1 : -1;
+    for (size_t first = 0; first < r->tokens.count; first += GROUP) {
+        start_group(&g, r, first);
+        product.m = 0;
+        for (int32_t t = g.length[0] - 1; t >= 0; t--) {
+            while (product.m < g.count && g.length[product.m] > t) product.m++;
+            for (size_t i = 0; i < product.m; i++) {
+                size_t row = (size_t)(rows[i] = g.rows[i] + t * g.direction);
+                cell_back(rx_row(r->gates, row), rx_row(r->cells, row), rx_row(dh, row),
+                          t ? rx_row(r->cells, row - g.direction) : NULL,
+                          t + 1 < g.length[i] ? rx_row(r->cells, row + g.direction) : NULL,
+                          dh.cols);
+            }
+            product.backwards = t % 2;
+            if (t) KERNEL(multiply)(&product);
+        }
+    }
+}

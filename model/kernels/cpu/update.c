@@ -1,0 +1,46 @@
+/* The norm and the optimisers. This file is compiled without contraction and uses only correctly
+ * rounded operations in a fixed order, so every instruction set gives the same bits. */
+#include "model/kernels/cpu/cpu.h"
+
+void KERNEL(sum_squares)(float *sums, const float *values, size_t count)
+{
+    enum { WIDTH = 32, VECTORS = WIDTH / LANES };
+    for (size_t first = 0; first < count; first += RX_NORM_BLOCK) {
+        size_t end = rx_min(count, first + RX_NORM_BLOCK);
+        vec partial[VECTORS] = {0};
+        for (size_t i = first; i < end; i += WIDTH) {
+            UNROLL for (size_t j = 0; j < VECTORS; j++)
+            {
+                size_t at = i + j * LANES;
+                vec x = at < end ? load(values + at, end - at) : (vec){0};
+                partial[j] += x * x;
+            }
+        }
+        float sum = 0;
+        for (size_t j = 0; j < WIDTH; j++) sum += partial[j / LANES][j % LANES];
+        sums[first / RX_NORM_BLOCK] = sum;
+    }
+}
+
+static void adam(float *restrict w, float *restrict first, float *restrict second,
+                 const float *restrict gradient, size_t n, rx_update u)
+{
+    for (size_t j = 0; j < n; j++) {
+        float g = u.scale * gradient[j];
+        first[j] = u.beta1 * first[j] + (1 - u.beta1) * g;
+        second[j] = u.beta2 * second[j] + (1 - u.beta2) * g * g;
+        w[j] -= u.rate * first[j] / (sqrtf(second[j]) * u.root_correction + u.epsilon);
+    }
+}
+
+void KERNEL(update)(rx_mat w, rx_mat first, rx_mat second, rx_mat g, const int32_t *ids,
+                    const rx_update *u)
+{
+    for (size_t i = 0; i < g.rows; i++) {
+        size_t row = ids ? (size_t)ids[i] : i;
+        if (u->adam)
+            adam(rx_row(w, row), rx_row(first, row), rx_row(second, row), rx_row(g, i), g.cols, *u);
+        else
+            axpy(rx_row(w, row), rx_row(g, i), -u->rate * u->scale, g.cols, true);
+    }
+}

@@ -1,0 +1,138 @@
+/* model/kernels/kernels.h: everything that touches a tensor, as one table for each back end.
+ *
+ * Views, and the index arrays that go with them, are in the back end's memory. Outputs precede
+ * inputs. Kernels run on the calling thread, keep no state and allocate nothing, so any number of
+ * threads may call them on separate outputs. They return nothing; a device's error surfaces in
+ * `sync`. A row's result never depends on the other rows of a call, except in sums over rows. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+#include "model/kernels/view.h"
+#include "model/options.h"
+
+typedef enum { RX_SET, RX_ADD } rx_write; /* overwrite the output, or add to it */
+
+/* A weight matrix w[O,I] and its bias b[1,O], with copies in the back end's own layout. */
+typedef struct {
+    rx_mat w, b;               /* b has no columns if there is no bias */
+    float *forward, *backward; /* for x w^T and for dy w; the latter only in training */
+} rx_packed;
+
+/* One direction of an LSTM layer over T tokens. Gates are in the order i, f, g, o. */
+typedef struct {
+    rx_mat gates;    /* [T,4H] the input's projection, then the activations, then their gradient */
+    rx_mat cells;    /* [T,H] */
+    rx_mat previous; /* [T,H] the state that each token started from */
+    rx_ragged tokens;
+    bool reverse;
+} rx_recurrence;
+
+/* The mask of a row is a function of its sequence's key, its position there, and the site. */
+typedef struct {
+    rx_ragged rows;
+    const uint64_t *keys;
+    uint32_t site;
+    float rate;
+} rx_dropout;
+
+/* Routing from the child capsules of S sentences to E parents, each of d values. */
+typedef struct {
+    rx_mat children; /* [R,C*d] before squashing; route_back replaces them with their gradient */
+    rx_ragged rows;
+    rx_mat w, b; /* [E,d*d] and [E,d] */
+    size_t iterations;
+    rx_mat sums;    /* [S,iterations*E*(d+1)] what the backward pass needs */
+    float *scratch; /* route_scratch floats */
+} rx_routing;
+
+/* SGD if `adam` is false, and then only `scale` and `rate` count. */
+typedef struct {
+    bool adam;
+    float scale; /* of the gradient */
+    float rate;  /* for Adam, with the first moment's bias correction */
+    float beta1, beta2, epsilon, root_correction;
+} rx_update;
+
+enum { RX_NORM_BLOCK = 4096, RX_LARGEST_CAPSULE = 64 };
+
+struct rx_kernels {
+    const char *name;
+
+    /* ---- Memory and threads ---- */
+    rx_allocator memory;
+    void (*upload)(void *to, const void *host, size_t bytes);
+    void (*download)(void *host, const void *from, size_t bytes);
+    /* Host data where kernels can read it: a copy in the arena, or the very same memory. */
+    const void *(*stage)(rx_arena *arena, const void *host, size_t bytes);
+    /* A thread calls kernels between enter, which flushes denormals, and leave. */
+    uint64_t (*enter)(void);
+    void (*leave)(uint64_t entered);
+    rx_status (*sync)(rx_error *err);
+
+    /* ---- Products ---- */
+    size_t (*packed_size)(size_t outputs, size_t inputs); /* floats, enough for either copy */
+    void (*pack_forward)(const rx_packed *p);
+    void (*pack_backward)(const rx_packed *p);
+    /* y[N,O] = x[N,I] w^T + b. */
+    void (*project)(rx_mat y, rx_mat x, const rx_packed *p);
+    /* The share of w's columns from `first` on, as many as x has, with the bias if first is 0. */
+    void (*project_part)(rx_mat y, rx_mat x, const rx_packed *p, size_t first);
+    /* dx[N,I] = dy[N,O] w. */
+    void (*project_back)(rx_mat dx, rx_mat dy, const rx_packed *p);
+    /* dw[O,I] += dy^T x, and db[1,O] += the sum of dy's rows unless db has no columns. */
+    size_t (*outer_scratch)(size_t inputs);
+    void (*add_outer)(rx_mat dw, rx_mat db, rx_mat dy, rx_mat x, float *scratch);
+
+    /* ---- Rows ---- */
+    void (*zero)(rx_mat y);
+    void (*copy)(rx_mat y, rx_mat x, rx_write write);
+    /* y[i] = the sum over j < ways of table[ids[j * N + i]]. An id of -1 is a row of zeros. */
+    void (*gather)(rx_mat y, rx_mat table, const int32_t *ids, size_t ways, rx_write write);
+    /* table[ids[i]] += x[i], in order, leaving out ids of -1. */
+    void (*scatter_add)(rx_mat table, rx_mat x, const int32_t *ids);
+    /* Makes some values zero and scales up the rest; also its own backward pass. */
+    void (*dropout)(rx_mat x, const rx_dropout *mask);
+    /* y[i,0] = scale * a[i] . b[i]. A b with stride 0 repeats one row, and so does x below. */
+    void (*row_dot)(rx_mat y, rx_mat a, rx_mat b, float scale, rx_write write);
+    /* y[i] = scale * weights[i,0] * x[i]. y may be x. */
+    void (*scale_rows)(rx_mat y, rx_mat x, rx_mat weights, float scale, rx_write write);
+
+    /* ---- LSTM ---- */
+    void (*lstm)(rx_mat h, const rx_recurrence *r, const rx_packed *recurrent);
+    /* Leaves the gradient in r->gates. Uses up dh and r->cells. */
+    void (*lstm_back)(rx_mat dh, const rx_recurrence *r, const rx_packed *recurrent);
+
+    /* ---- Attention ---- */
+    /* x = tanh(x), and scores[i,0] = x[i] . v. */
+    void (*tanh_scores)(rx_mat scores, rx_mat x, rx_mat v);
+    /* Replaces that x with the gradient of the x before it; dv accumulates. */
+    void (*tanh_scores_back)(rx_mat x, rx_mat dv, rx_mat dscores, rx_mat v);
+    /* In place over each sequence of a column. The result sums to 1, or to the length. */
+    void (*softmax)(rx_mat scores, rx_ragged tokens, bool to_length);
+    void (*softmax_back)(rx_mat dweights, rx_mat weights, rx_ragged tokens, bool to_length);
+    /* y[s] = the sum of weights[t,0] x[t] over sequence s. */
+    void (*pool)(rx_mat y, rx_mat x, rx_mat weights, rx_ragged tokens);
+    void (*pool_back)(rx_mat dx, rx_mat dy, rx_mat weights, rx_ragged tokens); /* accumulates */
+    void (*pool_back_weights)(rx_mat dweights, rx_mat dy, rx_mat x, rx_ragged tokens);
+
+    /* ---- Capsules ---- */
+    size_t (*route_scratch)(const rx_routing *r, size_t longest);
+    void (*route)(rx_mat lengths, const rx_routing *r); /* lengths[S,E] of the parents */
+    void (*route_back)(rx_mat dw, rx_mat db, rx_mat dlengths, const rx_routing *r);
+
+    /* ---- Losses: each row's loss times `scale`, with y replaced by its gradient ---- */
+    void (*softmax_rows)(rx_mat y);
+    void (*cross_entropy)(rx_mat loss, rx_mat y, rx_mat targets, float scale);
+    void (*margin_loss)(rx_mat loss, rx_mat y, rx_mat targets, float scale);
+
+    /* ---- The update, which gives the same bits on every processor ---- */
+    /* sums[i] = the sum of squares of the i-th RX_NORM_BLOCK values. */
+    void (*sum_squares)(float *sums, const float *values, size_t count);
+    /* Applies row i of g to row ids[i] of w and of Adam's moments, or to row i without ids. */
+    void (*update)(rx_mat w, rx_mat first, rx_mat second, rx_mat g, const int32_t *ids,
+                   const rx_update *u);
+};
+
+/* The CPU tables that this machine can run, fastest first; NULL past the last. */
+const rx_kernels *rx_cpu_kernels(size_t index);
