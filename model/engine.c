@@ -1,0 +1,365 @@
+#include "model/engine.h"
+
+#include "base/order.h"
+#include "base/system.h"
+#include "model/network.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+/* A piece is large enough to reuse the recurrent weights over many rows, and small enough that its
+ * activations stay near the processor. */
+enum { PIECE_TOKENS = 1280, SHARED_TOKEN_SHARE = 4, SUM_CHUNK = 16384 };
+
+typedef struct {
+    rx_pass pass;
+    rx_arena sentences;
+    uint64_t revision; /* of the weights behind the pass's projections */
+    RX_ARRAY(uint32_t) share;
+    double reading;
+    float loss;
+    rx_status status;
+    rx_error error;
+} worker;
+
+struct rx_engine {
+    const rx_model *model;
+    rx_codebook book;
+    size_t threads;
+    worker *workers;
+    RX_ARRAY(uint32_t) order, hands;
+    RX_ARRAY(size_t) cuts;
+    uint64_t *loads;
+};
+
+/* One piece of work, and where its results go. */
+typedef struct {
+    const rx_engine *engine;
+    const rx_work *work;
+    worker *worker;
+    const uint32_t *indices;
+    size_t count;
+    rx_mat scores;
+    float *const *attention;
+    float scale;
+} job;
+
+rx_status rx_engine_create(rx_engine **out, const rx_model *model, const rx_dataset_info *data,
+                           size_t threads, size_t cache_bytes, rx_error *err)
+{
+    rx_engine *e = *out = calloc(1, sizeof *e);
+    if (!e) return RX_NO_MEMORY(err, "an engine");
+    e->model = model;
+    e->workers = calloc(threads, sizeof *e->workers);
+    e->loads = calloc(threads, sizeof *e->loads);
+    for (; e->workers && e->threads < threads; e->threads++)
+        e->workers[e->threads].pass =
+            (rx_pass){.k = model->k,
+                      .dropout = (float)model->options.dropout,
+                      .weights = model->params.all.data,
+                      .projection_bytes = cache_bytes / threads / RX_MOST_INPUTS};
+    rx_status s = e->workers && e->loads ? rx_codebook_init(&e->book, &model->lexicon, data, err)
+                                         : RX_NO_MEMORY(err, "an engine");
+    if (s != RX_OK) {
+        rx_engine_destroy(e);
+        *out = NULL;
+    }
+    return s;
+}
+
+static bool follows(const rx_work *work, const uint32_t *indices, size_t i)
+{
+    return i && work->same_text && work->same_text[indices[i]] && indices[i] == indices[i - 1] + 1;
+}
+
+static rx_status fetch(rx_example **out, rx_piece *piece, const job *j, rx_error *err)
+{
+    const rx_model *model = j->engine->model;
+    rx_pass *pass = &j->worker->pass;
+    double start = rx_now();
+    rx_arena_reset(&j->worker->sentences);
+    rx_example *examples = *out = RX_TAKE(&pass->host, rx_example, j->count);
+    for (size_t i = 0; i < j->count; i++) {
+        rx_example *e = &examples[i];
+        *e = (rx_example){.sentence = follows(j->work, j->indices, i) ? e[-1].sentence : NULL};
+        RX_TRY(j->work->fetch(j->work->context, j->indices[i], e, &j->worker->sentences, err));
+        const char *lack = rx_example_lacks(e, &model->options, &model->lexicon);
+        if (lack) return RX_FAIL(err, RX_EINPUT, RX_LACKS_FORMAT, lack, "the data");
+    }
+    rx_piece_build(piece, pass, examples, j->count, &model->options, &j->engine->book,
+                   model->shares_texts && !pass->training);
+    j->worker->reading += rx_now() - start;
+    return RX_OK;
+}
+
+/* The network's output for a class of the pair as it was given. */
+static size_t output_of(const rx_model *model, const rx_example *e, size_t class)
+{
+    return rx_example_swapped(e, &model->lexicon) ? rx_lexicon_mirror(&model->lexicon, class)
+                                                  : class;
+}
+
+static float *download(rx_pass *pass, rx_mat m)
+{
+    float *host = RX_TAKE(&pass->host, float, m.rows *m.stride);
+    pass->k->download(host, m.data, m.rows * m.stride * sizeof *host);
+    return host;
+}
+
+static void deliver_attention(const job *j, const rx_piece *piece, rx_mat attention)
+{
+    const float *weights = attention.cols ? download(&j->worker->pass, attention) : NULL;
+    const int32_t *start = piece->tokens.host.start;
+    for (size_t i = 0; i < j->count; i++) {
+        float *out = j->attention[j->indices[i]], sum = 0;
+        for (int32_t t = start[i]; t < start[i + 1]; t++)
+            sum += out[t - start[i]] = weights ? weights[t] : 1;
+        for (int32_t t = 0; t < start[i + 1] - start[i]; t++) out[t] /= sum;
+    }
+}
+
+static rx_status score_piece(rx_pass *pass, void *context, rx_error *err)
+{
+    const job *j = context;
+    const rx_model *model = j->engine->model;
+    rx_example *examples;
+    rx_piece piece;
+    RX_TRY(fetch(&examples, &piece, j, err));
+    rx_output output = model->architecture->forward(model, pass, &piece);
+    if (!model->margin) pass->k->softmax_rows(output.scores);
+
+    const float *scores = download(pass, output.scores);
+    for (size_t i = 0, classes = output.scores.cols; i < j->count; i++)
+        for (size_t c = 0; c < classes; c++)
+            rx_row(j->scores, j->indices[i])[c] =
+                scores[i * output.scores.stride + output_of(model, &examples[i], c)];
+    if (j->attention) deliver_attention(j, &piece, output.attention);
+    return RX_OK;
+}
+
+static rx_status differentiate_piece(rx_pass *pass, void *context, rx_error *err)
+{
+    const job *j = context;
+    const rx_model *model = j->engine->model;
+    rx_example *examples;
+    rx_piece piece;
+    RX_TRY(fetch(&examples, &piece, j, err));
+    rx_output output = model->architecture->forward(model, pass, &piece);
+
+    size_t classes = output.scores.cols;
+    float *targets = RX_TAKE(&pass->host, float, j->count *classes);
+    memset(targets, 0, j->count * classes * sizeof *targets);
+    for (size_t i = 0; i < j->count; i++)
+        for (size_t t = 0; t < examples[i].n_targets; t++)
+            targets[i * classes + output_of(model, &examples[i], examples[i].targets[t])] = 1;
+    rx_mat losses = rx_pass_matrix(pass, j->count, 1);
+    (model->margin ? pass->k->margin_loss : pass->k->cross_entropy)(
+        losses, output.scores, rx_pass_values(pass, targets, j->count, classes), j->scale);
+
+    model->architecture->backward(model, pass, &piece, output);
+    const float *loss = download(pass, losses);
+    for (size_t i = 0; i < j->count; i++) j->worker->loss += loss[i];
+    return RX_OK;
+}
+
+static void run(job *j, rx_status (*body)(rx_pass *, void *, rx_error *))
+{
+    worker *w = j->worker;
+    if (w->status == RX_OK && j->count) w->status = rx_pass_run(&w->pass, body, j, &w->error);
+    if (j->work->tick) j->work->tick();
+}
+
+static rx_status outcome(const rx_engine *e, rx_error *err)
+{
+    for (const worker *w = e->workers; w < e->workers + e->threads; w++)
+        if (w->status != RX_OK) {
+            *err = w->error;
+            return w->status;
+        }
+    return RX_OK;
+}
+
+static size_t cost_of(const rx_model *model, const rx_work *work, const uint32_t *indices, size_t i)
+{
+    size_t tokens = work->tokens[indices[i]];
+    return model->shares_texts && follows(work, indices, i) ? tokens / SHARED_TOKEN_SHARE + 1
+                                                            : tokens;
+}
+
+/* Cuts a list of examples into a multiple of `multiple` pieces of about the same cost. */
+typedef struct {
+    const rx_model *model;
+    const rx_work *work;
+    const uint32_t *indices;
+    size_t count, at, cost, pieces; /* the last two are what remains */
+} cutter;
+
+static cutter cutter_of(const rx_model *model, const rx_work *work, const uint32_t *indices,
+                        size_t count, size_t multiple)
+{
+    cutter c = {model, work, indices, count, 0, 0, 0};
+    for (size_t i = 0; i < count; i++) c.cost += cost_of(model, work, indices, i);
+    c.pieces = rx_round_up(rx_ceil_div(c.cost, PIECE_TOKENS), multiple);
+    return c;
+}
+
+/* Moves c->at to the end of the next piece, which is not empty. */
+static void cut(cutter *c)
+{
+    size_t goal = c->cost / c->pieces, cost = 0;
+    do {
+        cost += cost_of(c->model, c->work, c->indices, c->at++);
+    } while (c->at < c->count && cost + cost_of(c->model, c->work, c->indices, c->at) / 2 < goal);
+    c->cost -= cost;
+    c->pieces -= c->pieces > 1;
+}
+
+static rx_status sort_work(rx_engine *e, const rx_work *work, rx_error *err)
+{
+    RX_TRY(RX_RESERVE(e->order, 2 * work->count, err));
+    rx_order_largest_first(e->order.at, work->tokens, work->count);
+    return RX_OK;
+}
+
+rx_status rx_engine_score(rx_engine *engine, rx_mat scores, float *const *attention,
+                          const rx_work *work, rx_error *err)
+{
+    rx_engine *e = engine;
+    RX_TRY(sort_work(e, work, err));
+    RX_TRY(RX_RESERVE(e->cuts, work->count + 1, err));
+    size_t pieces = e->cuts.at[0] = 0;
+    for (cutter c = cutter_of(e->model, work, e->order.at, work->count, e->threads);
+         c.at < c.count;) {
+        cut(&c);
+        e->cuts.at[++pieces] = c.at;
+    }
+    for (worker *w = e->workers; w < e->workers + e->threads; w++) w->status = RX_OK;
+
+    /* No score depends on who computes it, so each thread takes the next piece when it is free. */
+    atomic_size_t next = 0;
+    size_t threads = rx_max(1, rx_min(e->threads, pieces));
+#pragma omp parallel for num_threads(threads) schedule(static, 1)
+    for (size_t t = 0; t < threads; t++) {
+        worker *w = &e->workers[t];
+        w->pass.training = false;
+        for (size_t i = 0; i < RX_MOST_INPUTS && w->revision != e->model->revision; i++)
+            rx_sparse_keep(&w->pass.projections[i], 0);
+        for (size_t i; (i = next++) < pieces;)
+            run(&(job){e, work, w, e->order.at + e->cuts.at[i], e->cuts.at[i + 1] - e->cuts.at[i],
+                       scores, attention, 0},
+                score_piece);
+        w->revision = w->status == RX_OK ? e->model->revision : 0;
+    }
+    return outcome(e, err);
+}
+
+static rx_mat dense_gradient(const rx_engine *e, const worker *w)
+{
+    size_t dense = (size_t)(e->model->words.data - e->model->params.all.data);
+    return rx_mat_of(w->pass.gradients, 1, dense + RX_GRADIENT_SPARE);
+}
+
+static rx_status prepare(const rx_engine *e, worker *w, rx_error *err)
+{
+    const rx_model *model = e->model;
+    if (!w->pass.gradients) {
+        rx_sparse_free(&w->pass.word_gradients);
+        RX_TRY(rx_sparse_init(&w->pass.word_gradients, model->k, model->words.rows,
+                              model->words.cols, err));
+        w->pass.gradients = model->k->memory.alloc(dense_gradient(e, w).cols * sizeof(float));
+        if (!w->pass.gradients) return RX_NO_MEMORY(err, "the gradient");
+    }
+    w->pass.training = true;
+    w->loss = 0;
+    model->k->zero(dense_gradient(e, w));
+    rx_sparse_keep(&w->pass.word_gradients, 0);
+    return RX_OK;
+}
+
+static void differentiate_share(const rx_engine *e, size_t thread, const rx_work *work, float scale)
+{
+    worker *w = &e->workers[thread];
+    w->status = RX_RESERVE(w->share, work->count, &w->error);
+    if (w->status == RX_OK) w->status = prepare(e, w, &w->error);
+    if (w->status != RX_OK) return;
+    size_t count = 0;
+    for (size_t i = 0; i < work->count; i++)
+        if (e->hands.at[e->order.at[i]] == thread) w->share.at[count++] = e->order.at[i];
+    for (cutter c = cutter_of(e->model, work, w->share.at, count, 1); c.at < c.count;) {
+        size_t first = c.at;
+        cut(&c);
+        run(&(job){e, work, w, w->share.at + first, c.at - first, .scale = scale},
+            differentiate_piece);
+    }
+}
+
+static rx_status merge_words(rx_pass *pass, void *context, rx_error *err)
+{
+    const rx_engine *e = context;
+    for (const worker *w = e->workers + 1; w < e->workers + e->threads; w++)
+        RX_TRY(rx_sparse_add(&pass->word_gradients, w->pass.word_gradients.ids.at,
+                             rx_sparse_values(&w->pass.word_gradients), &pass->host, &pass->device,
+                             err));
+    return RX_OK;
+}
+
+/* Sums all threads' gradients into the first's, in the order of the threads. */
+static void merge(rx_engine *e)
+{
+    worker *first = e->workers;
+    rx_mat sum = dense_gradient(e, first);
+#pragma omp parallel num_threads(e->threads)
+    {
+#pragma omp single nowait
+        first->status = rx_pass_run(&first->pass, merge_words, e, &first->error);
+        uint64_t entered = e->model->k->enter();
+#pragma omp for schedule(dynamic) nowait
+        for (size_t at = 0; at < sum.cols; at += SUM_CHUNK)
+            for (size_t t = 1, count = rx_min(SUM_CHUNK, sum.cols - at); t < e->threads; t++)
+                e->model->k->copy(rx_cols(sum, at, count),
+                                  rx_cols(dense_gradient(e, &e->workers[t]), at, count), RX_ADD);
+        e->model->k->leave(entered);
+    }
+    for (size_t t = 1; t < e->threads; t++) first->loss += e->workers[t].loss;
+}
+
+rx_status rx_engine_differentiate(rx_engine *engine, rx_gradient *gradient, const rx_work *work,
+                                  float scale, rx_error *err)
+{
+    rx_engine *e = engine;
+    RX_TRY(sort_work(e, work, err));
+    RX_TRY(RX_RESERVE(e->hands, work->count, err));
+    rx_deal(e->hands.at, e->loads, e->threads, e->order.at, work->tokens, work->count);
+#pragma omp parallel for num_threads(e->threads) schedule(static, 1)
+    for (size_t t = 0; t < e->threads; t++) differentiate_share(e, t, work, scale);
+    RX_TRY(outcome(e, err));
+    if (e->threads > 1) merge(e);
+    worker *first = e->workers;
+    *gradient = (rx_gradient){dense_gradient(e, first), &first->pass.word_gradients, first->loss};
+    return outcome(e, err);
+}
+
+double rx_engine_reading(rx_engine *engine)
+{
+    double seconds = engine->workers->reading;
+    engine->workers->reading = 0;
+    return seconds;
+}
+
+void rx_engine_destroy(rx_engine *engine)
+{
+    if (!engine) return;
+    for (size_t t = 0; t < engine->threads; t++) {
+        worker *w = &engine->workers[t];
+        rx_pass_free(&w->pass);
+        rx_arena_free(&w->sentences);
+        free(w->share.at);
+    }
+    rx_codebook_free(&engine->book);
+    free(engine->workers);
+    free(engine->loads);
+    free(engine->order.at);
+    free(engine->hands.at);
+    free(engine->cuts.at);
+    free(engine);
+}

@@ -1,0 +1,53 @@
+/* model/engine.h: run a model over many examples, on several threads, in bounded memory.
+ *
+ * Examples are sorted by length and cut into pieces, and each is fetched only by the thread that
+ * computes it. Use an engine from one thread at a time; several engines may share a model. */
+#pragma once
+
+#include "model/model.h"
+#include "model/piece.h"
+
+typedef struct {
+    size_t count;
+    const uint32_t *tokens; /* by example */
+    const bool *same_text;  /* whether each has the sentence of the one before; may be NULL */
+    /* Fills in an example, on any thread. Its sentence is set already if it is known to be that of
+     * the example before. What it takes from the arena lasts as long as it is needed. */
+    rx_status (*fetch)(void *context, size_t index, rx_example *example, rx_arena *arena,
+                       rx_error *err);
+    void *context;
+    /* If not NULL, called after each piece, by the thread that computed it. */
+    void (*tick)(void);
+} rx_work;
+
+typedef struct rx_engine rx_engine;
+
+/* Borrows the model. `data` is where the sentences will come from, or NULL. `cache_bytes` bounds
+ * the first-layer projections that all threads keep. *out is NULL on failure. */
+rx_status rx_engine_create(rx_engine **out, const rx_model *model, const rx_dataset_info *data,
+                           size_t threads, size_t cache_bytes, rx_error *err);
+
+/* Writes scores[count,classes] on the host and, unless `attention` is NULL, each example's weights
+ * to attention[i], summing to 1. An example's results depend on nothing but it and the kernels. */
+rx_status rx_engine_score(rx_engine *engine, rx_mat scores, float *const *attention,
+                          const rx_work *work, rx_error *err);
+
+enum { RX_GRADIENT_SPARE = 16 };
+
+/* Borrowed from the engine until its next gradient; the caller may change it. */
+typedef struct {
+    rx_mat dense;     /* one row laid out like the weights, then RX_GRADIENT_SPARE zeros */
+    rx_sparse *words; /* the rows of the word table that were touched */
+    float loss;
+} rx_gradient;
+
+/* The gradient of `scale` times the sum of the examples' losses, with dropout. One thread count
+ * always gives the same bits. */
+rx_status rx_engine_differentiate(rx_engine *engine, rx_gradient *gradient, const rx_work *work,
+                                  float scale, rx_error *err);
+
+/* The seconds that the first thread has spent fetching examples since the last call. */
+double rx_engine_reading(rx_engine *engine);
+
+/* Accepts NULL. */
+void rx_engine_destroy(rx_engine *engine);

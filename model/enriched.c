@@ -1,0 +1,232 @@
+/* Enriched attention (Adel and Strötgen 2021): stacked LSTMs, pooled by attention that also sees
+ * positions, the dependency tree and the entities' types. */
+#include "model/layers/attention.h"
+#include "model/layers/input.h"
+#include "model/layers/lstm.h"
+#include "model/network.h"
+#include "model/tree.h"
+
+enum { MOST_LAYERS = 8 };
+enum { SITE_TEXT, SITE_PATH, SITE_STATES, SITE_LAST, SITE_PATH_STATE, SITE_LAYER };
+
+/* Where each feature stands in the matrix that it is a part of. */
+typedef struct {
+    size_t first, count;
+} columns;
+
+typedef struct {
+    rx_mat pos, ner, offsets, hops, types;
+    rx_lstm lstm[MOST_LAYERS], path_lstm;
+    rx_attention attention;
+    rx_linear output;
+
+    size_t token_width, global_width, summary_width;
+    columns states, offset[2], hop[2], on_path; /* for each token */
+    columns last, path, type[2];                /* for each sentence, in attention */
+    columns pooled, entity[2], path_again;      /* for the classifier */
+} layers;
+
+typedef struct {
+    rx_input text, path;
+    rx_lstm_state lstm[MOST_LAYERS], path_lstm;
+    rx_mat between[MOST_LAYERS]; /* the input of each layer but the first */
+    rx_mat path_states, summary;
+    rx_attention_state attention;
+} state;
+
+static rx_mat part(rx_mat m, columns c)
+{
+    return rx_cols(m, c.first, c.count);
+}
+
+static columns append(size_t *width, size_t count)
+{
+    *width += count;
+    return (columns){*width - count, count};
+}
+
+static void trim(rx_model_options *o)
+{
+    if (o->attention != RX_DOT_LITERAL) return;
+    /* It has no positions, and its g . g cancels in the softmax. */
+    o->position_size = o->type_size = 0;
+    if (!o->entity_states) o->path_size = 0;
+}
+
+static void lay_out(layers *l, const rx_model_options *o)
+{
+    size_t states = o->hidden * (o->bidirectional ? 2 : 1);
+    l->states = append(&l->token_width, states);
+    for (int role = 0; role < 2; role++)
+        l->offset[role] = append(&l->token_width, o->position_size);
+    for (int role = 0; role < 2; role++) l->hop[role] = append(&l->token_width, o->hops_size);
+    l->on_path = append(&l->token_width, o->hops_size ? 1 : 0);
+
+    l->last = append(&l->global_width, o->attention == RX_ADDITIVE ? states : 0);
+    l->path = append(&l->global_width, o->attention == RX_DOT_LITERAL ? 0 : o->path_size);
+    for (int role = 0; role < 2; role++) l->type[role] = append(&l->global_width, o->type_size);
+
+    l->pooled = append(&l->summary_width, states);
+    for (int role = 0; role < 2; role++)
+        l->entity[role] = append(&l->summary_width, o->entity_states ? states : 0);
+    l->path_again = append(&l->summary_width, o->entity_states ? o->path_size : 0);
+}
+
+static void declare(rx_model *model)
+{
+    const rx_model_options *o = &model->options;
+    layers *l = model->layers;
+    rx_params *p = &model->params;
+    lay_out(l, o);
+    model->shares_texts = !o->mask;
+
+    const rx_initial unit = {RX_UNIFORM, 1};
+    size_t tags = model->lexicon.tags.words.count, states = l->states.count;
+    rx_params_add(p, &l->pos, tags, o->pos_size, unit, RX_ROW_A_STRING, "pos", "weight");
+    rx_params_add(p, &l->ner, tags, o->ner_size, unit, RX_ROW_A_STRING, "ner", "weight");
+    rx_params_add(p, &l->types, tags, o->type_size, unit, RX_ROW_A_STRING, "types", "weight");
+    rx_params_add(p, &l->offsets, 2 * RX_MOST_OFFSET + 1, o->position_size, unit, RX_FIXED,
+                  "offsets", "weight");
+    rx_params_add(p, &l->hops, RX_MOST_HOPS + 1, o->hops_size, unit, RX_FIXED, "hops", "weight");
+    for (size_t i = 0; i < o->layers; i++)
+        rx_lstm_declare(&l->lstm[i], p, (char[]){'l', 's', 't', 'm', (char)('0' + i), 0}, o->hidden,
+                        i ? states : o->word_size + o->pos_size + o->ner_size, o->bidirectional);
+    if (o->path_size) rx_lstm_declare(&l->path_lstm, p, "path", o->path_size, o->word_size, false);
+    rx_attention_declare(&l->attention, p, (rx_attention_kind)o->attention, o->attention_size,
+                         states, l->token_width - states, l->global_width);
+    rx_classifier_declare(&l->output, p, rx_lexicon_classes(&model->lexicon), l->summary_width);
+}
+
+/* Writes the top layer's states h[T,states]. */
+static void encode(const rx_model *model, rx_pass *pass, const rx_piece *piece, state *s, rx_mat h)
+{
+    const layers *l = model->layers;
+    s->text = (rx_input){.tables = {model->words, l->pos, l->ner},
+                         .ids = {piece->words, piece->pos, piece->ner},
+                         .rows = &piece->texts,
+                         .number = SITE_TEXT,
+                         .drop = true};
+    rx_mat gates = rx_input_forward(pass, &s->text, &l->lstm[0].input);
+    size_t top = model->options.layers - 1;
+    for (size_t i = 0; i < top; i++) {
+        rx_mat x = s->between[i + 1] = rx_pass_matrix(pass, gates.rows, h.cols);
+        s->lstm[i] = rx_lstm_forward(pass, &l->lstm[i], x, gates, &piece->texts);
+        rx_drop(pass, x, &piece->texts, SITE_LAYER + (uint32_t)i);
+        if (pass->training) gates = rx_pass_matrix(pass, gates.rows, gates.cols);
+        pass->k->project(gates, x, &l->lstm[i + 1].input);
+    }
+    rx_mat shared = piece->source ? rx_pass_matrix(pass, gates.rows, h.cols) : h;
+    s->lstm[top] = rx_lstm_forward(pass, &l->lstm[top], shared, gates, &piece->texts);
+    if (piece->source) rx_embed(pass, h, shared, piece->source);
+}
+
+static void encode_back(const rx_model *model, rx_pass *pass, const rx_piece *piece, const state *s,
+                        rx_mat dh)
+{
+    const layers *l = model->layers;
+    for (size_t i = model->options.layers - 1; i > 0; i--) {
+        rx_lstm_backward(pass, &l->lstm[i], &s->lstm[i], dh);
+        dh = s->between[i];
+        rx_linear_backward(pass, &l->lstm[i].input, dh, s->lstm[i].gates, s->between[i]);
+        rx_drop(pass, dh, &piece->texts, SITE_LAYER + (uint32_t)i - 1);
+    }
+    rx_lstm_backward(pass, &l->lstm[0], &s->lstm[0], dh);
+    rx_input_backward(pass, &s->text, &l->lstm[0].input, s->lstm[0].gates);
+}
+
+/* Gives the path's last state to attention and to the classifier, as each wants it. */
+static void read_path(const rx_model *model, rx_pass *pass, const rx_piece *piece, state *s)
+{
+    const layers *l = model->layers;
+    s->path = (rx_input){.tables = {model->words},
+                         .ids = {piece->path_words},
+                         .rows = &piece->paths,
+                         .number = SITE_PATH,
+                         .drop = true};
+    rx_mat gates = rx_input_forward(pass, &s->path, &l->path_lstm.input);
+    s->path_states = rx_pass_matrix(pass, gates.rows, model->options.path_size);
+    s->path_lstm = rx_lstm_forward(pass, &l->path_lstm, s->path_states, gates, &piece->paths);
+    rx_mat uses[] = {part(s->attention.g, l->path), part(s->summary, l->path_again)};
+    for (size_t i = 0; i < RX_COUNT(uses); i++)
+        if (uses[i].cols) rx_embed(pass, uses[i], s->path_states, piece->path_last);
+    rx_drop(pass, uses[1], &piece->singles, SITE_PATH_STATE);
+}
+
+static void read_path_back(const rx_model *model, rx_pass *pass, const rx_piece *piece,
+                           const state *s)
+{
+    const layers *l = model->layers;
+    rx_mat uses[] = {part(s->attention.g, l->path), part(s->summary, l->path_again)};
+    rx_drop(pass, uses[1], &piece->singles, SITE_PATH_STATE);
+    pass->k->zero(s->path_states);
+    const int32_t *last = rx_pass_ids(pass, piece->path_last, piece->count);
+    for (size_t i = 0; i < RX_COUNT(uses); i++)
+        if (uses[i].cols) pass->k->scatter_add(s->path_states, uses[i], last);
+    rx_lstm_backward(pass, &l->path_lstm, &s->path_lstm, s->path_states);
+    rx_input_backward(pass, &s->path, &l->path_lstm.input, s->path_lstm.gates);
+}
+
+/* Forward with rx_embed, or backward with rx_embed_back. */
+static void embed_features(const layers *l, rx_pass *pass, const rx_piece *piece, const state *s,
+                           void (*embed)(rx_pass *, rx_mat, rx_mat, const int32_t *))
+{
+    for (int role = 0; role < 2; role++) {
+        embed(pass, part(s->attention.z, l->offset[role]), l->offsets, piece->offsets[role]);
+        embed(pass, part(s->attention.z, l->hop[role]), l->hops, piece->hops[role]);
+        embed(pass, part(s->attention.g, l->type[role]), l->types, piece->types[role]);
+    }
+}
+
+static rx_output forward(const rx_model *model, rx_pass *pass, const rx_piece *piece)
+{
+    const layers *l = model->layers;
+    const rx_kernels *k = pass->k;
+    size_t rows = piece->tokens.host.rows;
+    state *s = RX_TAKE(&pass->host, state, 1);
+    s->attention = (rx_attention_state){.z = rx_pass_matrix(pass, rows, l->token_width),
+                                        .g = rx_pass_matrix(pass, piece->count, l->global_width),
+                                        .tokens = &piece->tokens,
+                                        .sentence_of = rx_pass_ids(pass, piece->sentence_of, rows)};
+    s->summary = rx_pass_matrix(pass, piece->count, l->summary_width);
+    rx_mat h = part(s->attention.z, l->states), last = part(s->attention.g, l->last);
+
+    if (model->options.path_size) read_path(model, pass, piece, s);
+    encode(model, pass, piece, s, h);
+    if (last.cols) rx_embed(pass, last, h, piece->last);
+    rx_drop(pass, last, &piece->singles, SITE_LAST);
+    rx_drop(pass, h, &piece->tokens, SITE_STATES);
+
+    embed_features(l, pass, piece, s, rx_embed);
+    if (l->on_path.count)
+        k->copy(part(s->attention.z, l->on_path), rx_pass_values(pass, piece->on_path, rows, 1),
+                RX_SET);
+    rx_attention_forward(pass, &l->attention, &s->attention, part(s->summary, l->pooled));
+    for (int role = 0; role < 2 && l->entity[role].count; role++)
+        k->pool(part(s->summary, l->entity[role]), h,
+                rx_pass_values(pass, piece->inside[role], rows, 1), piece->tokens.staged);
+    return (rx_output){rx_linear_forward(pass, &l->output, s->summary), s->attention.weights, s};
+}
+
+/* Each matrix gives way to its gradient as soon as it is no longer needed. */
+static void backward(const rx_model *model, rx_pass *pass, const rx_piece *piece, rx_output output)
+{
+    const layers *l = model->layers;
+    const rx_kernels *k = pass->k;
+    state *s = output.state;
+    rx_mat dh = part(s->attention.z, l->states), dlast = part(s->attention.g, l->last);
+
+    rx_linear_backward(pass, &l->output, s->summary, output.scores, s->summary);
+    rx_attention_backward(pass, &l->attention, &s->attention, part(s->summary, l->pooled));
+    for (int role = 0; role < 2 && l->entity[role].count; role++)
+        k->pool_back(dh, part(s->summary, l->entity[role]),
+                     rx_pass_values(pass, piece->inside[role], dh.rows, 1), piece->tokens.staged);
+    embed_features(l, pass, piece, s, rx_embed_back);
+
+    rx_drop(pass, dh, &piece->tokens, SITE_STATES);
+    rx_drop(pass, dlast, &piece->singles, SITE_LAST);
+    if (dlast.cols) k->scatter_add(dh, dlast, rx_pass_ids(pass, piece->last, piece->count));
+    encode_back(model, pass, piece, s, dh);
+    if (model->options.path_size) read_path_back(model, pass, piece, s);
+}
+
+const rx_architecture rx_enriched = {sizeof(layers), trim, declare, forward, backward};

@@ -1,0 +1,22 @@
+/* model/layers/input.h: embeddings side by side, dropped, and projected by a linear layer.
+ *
+ * Outside training, each table row's share of the projection is a constant. It is computed once
+ * and kept in the pass, and a token's projection is then a sum of kept rows. The result is the
+ * same whether or not they were there already. */
+#pragma once
+
+#include "model/layers/linear.h"
+
+enum { RX_MOST_TABLES = 3 };
+
+typedef struct {
+    rx_mat tables[RX_MOST_TABLES];      /* the word table first; others may have no columns */
+    const int32_t *ids[RX_MOST_TABLES]; /* on the host, one for each row */
+    const rx_sequences *rows;
+    uint32_t number; /* which of the network's inputs this is; also its dropout site */
+    bool drop;
+    rx_mat x; /* set by the forward pass, in training */
+} rx_input;
+
+rx_mat rx_input_forward(rx_pass *pass, rx_input *input, const rx_linear *l);
+void rx_input_backward(rx_pass *pass, const rx_input *input, const rx_linear *l, rx_mat dy);

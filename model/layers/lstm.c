@@ -1,0 +1,42 @@
+#include "model/layers/lstm.h"
+
+void rx_lstm_declare(rx_lstm *l, rx_params *p, const char *name, size_t units, size_t inputs,
+                     bool both_ways)
+{
+    char part[32];
+    l->directions = both_ways ? 2 : 1;
+    snprintf(part, sizeof part, "%s.input", name);
+    rx_linear_declare(&l->input, p, part, l->directions * 4 * units, inputs, true, units);
+    for (size_t d = 0; d < l->directions; d++) {
+        snprintf(part, sizeof part, "%s.%s", name, d ? "backward" : "forward");
+        rx_linear_declare(&l->recurrent[d], p, part, 4 * units, units, true, units);
+    }
+}
+
+rx_lstm_state rx_lstm_forward(rx_pass *pass, const rx_lstm *l, rx_mat h, rx_mat gates,
+                              const rx_sequences *tokens)
+{
+    rx_lstm_state state = {.gates = gates};
+    size_t units = l->recurrent[0].w.cols;
+    rx_arena mark = pass->device;
+    for (size_t d = 0; d < l->directions; d++) {
+        state.way[d] = (rx_recurrence){.gates = rx_cols(gates, d * 4 * units, 4 * units),
+                                       .cells = rx_pass_matrix(pass, h.rows, units),
+                                       .previous = rx_pass_matrix(pass, h.rows, units),
+                                       .tokens = tokens->staged,
+                                       .reverse = d};
+        pass->k->lstm(rx_cols(h, d * units, units), &state.way[d], &l->recurrent[d]);
+        if (!pass->training) rx_arena_rewind(&pass->device, &mark);
+    }
+    return state;
+}
+
+void rx_lstm_backward(rx_pass *pass, const rx_lstm *l, const rx_lstm_state *state, rx_mat dh)
+{
+    size_t units = l->recurrent[0].w.cols;
+    for (size_t d = l->directions; d-- > 0;) {
+        const rx_recurrence *way = &state->way[d];
+        pass->k->lstm_back(rx_cols(dh, d * units, units), way, &l->recurrent[d]);
+        rx_linear_learn(pass, &l->recurrent[d], way->gates, way->previous);
+    }
+}

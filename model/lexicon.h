@@ -1,0 +1,54 @@
+/* model/lexicon.h: the words, tags and labels that a model knows.
+ *
+ * A class is one of the network's outputs. Class i is label i. A model that learnt from all pairs
+ * in text order has one more class for each relation, which is that relation running backwards. */
+#pragma once
+
+#include "base/json.h"
+#include "shards/dataset.h"
+
+enum { RX_UNKNOWN = 0 }; /* the first word, and the first tag */
+
+typedef struct {
+    rx_table words, tags, labels;
+    bool has_negative; /* label 0 is the negative one */
+    bool inverse;      /* it has the backward classes */
+    bool typed;        /* it learnt from typed entities */
+} rx_lexicon;
+
+/* Starts from a zeroed lexicon, and keeps the ids of from's words and tags if from is not NULL.
+ * Labels get DATA's ids. With `mask` it has the words that stand for entities. */
+rx_status rx_lexicon_build(rx_lexicon *lexicon, const rx_dataset_info *data, const rx_lexicon *from,
+                           bool mask, rx_error *err);
+
+/* To and from a model file's metadata. */
+void rx_lexicon_store(json_object *metadata, const rx_lexicon *lexicon);
+rx_status rx_lexicon_restore(rx_lexicon *lexicon, json_object *metadata, rx_error *err);
+
+void rx_lexicon_free(rx_lexicon *lexicon);
+
+size_t rx_lexicon_classes(const rx_lexicon *lexicon);
+rx_label rx_lexicon_label(const rx_lexicon *lexicon, size_t class);
+
+/* RX_NO_ID if the model has no such class. */
+uint32_t rx_lexicon_class(const rx_lexicon *lexicon, uint32_t label, bool reversed);
+
+/* The same relation the other way round, in a lexicon with `inverse`. */
+size_t rx_lexicon_mirror(const rx_lexicon *lexicon, size_t class);
+
+/* The word that replaces a masked head (role 0) or tail (role 1) with this type tag. */
+int32_t rx_lexicon_mask(const rx_lexicon *lexicon, int role, int32_t type);
+
+/* Looks strings up in a lexicon, and remembers the answers for those that come from one DATA.
+ * Any number of threads may use it. */
+typedef struct {
+    const rx_lexicon *lexicon;
+    _Atomic(int32_t) *words, *tags; /* by DATA's id: the model's plus 1, or 0 until looked up */
+} rx_codebook;
+
+/* `data` may be NULL. Free it after a failure too. */
+rx_status rx_codebook_init(rx_codebook *book, const rx_lexicon *lexicon,
+                           const rx_dataset_info *data, rx_error *err);
+int32_t rx_codebook_word(const rx_codebook *book, rx_word word);
+int32_t rx_codebook_tag(const rx_codebook *book, rx_word tag);
+void rx_codebook_free(rx_codebook *book);

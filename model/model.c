@@ -1,0 +1,195 @@
+#include "base/system.h"
+#include "model/network.h"
+
+#include <stdlib.h>
+#include <xxhash.h>
+
+static const rx_architecture *const architectures[] = {
+    [RX_ENRICHED] = &rx_enriched,
+    [RX_CAPSULE] = &rx_capsule,
+};
+
+void rx_model_options_fit(rx_model_options *options, const rx_dataset_info *data)
+{
+    architectures[options->architecture]->trim(options);
+    if (data->vector_size) options->word_size = data->vector_size;
+    const struct {
+        const char *name;
+        bool present;
+        size_t *sizes[2];
+    } features[] = {
+        {"POS tags", data->has_pos, {&options->pos_size, &options->pos_size}},
+        {"NER tags", data->has_ner, {&options->ner_size, &options->ner_size}},
+        {"dependency heads", data->has_heads, {&options->hops_size, &options->path_size}},
+        {"entity types", data->has_types, {&options->type_size, &options->type_size}}};
+    char missing[80] = "";
+    for (size_t i = 0, used = 0; i < RX_COUNT(features); i++) {
+        if (features[i].present || !(*features[i].sizes[0] || *features[i].sizes[1])) continue;
+        *features[i].sizes[0] = *features[i].sizes[1] = 0;
+        used += (size_t)snprintf(missing + used, sizeof missing - used, "%s%s", used ? ", " : "",
+                                 features[i].name);
+    }
+    if (*missing)
+        rx_note("training without %s, which the data lacks; 'relix annotate' adds them", missing);
+}
+
+rx_status rx_model_declare(rx_model *model, rx_error *err)
+{
+    model->architecture = architectures[model->options.architecture];
+    model->architecture->trim(&model->options);
+    model->layers = calloc(1, model->architecture->size);
+    if (!model->layers) return RX_NO_MEMORY(err, "a model");
+    model->architecture->declare(model);
+    rx_params_add(&model->params, &model->words, model->lexicon.words.words.count,
+                  model->options.word_size, (rx_initial){RX_UNIFORM, 1}, RX_ROW_A_STRING, "words",
+                  "weight");
+    return RX_OK;
+}
+
+typedef struct {
+    const rx_model *model;
+    const rx_dataset_info *data;
+} vector_sink;
+
+static void set_vector(void *context, uint32_t word, const float *vector)
+{
+    const vector_sink *sink = context;
+    const rx_model *model = sink->model;
+    rx_word w = sink->data->words.words.at[word];
+    uint32_t row = rx_table_find(&model->lexicon.words, w.text, w.size);
+    model->k->upload(rx_row(model->words, row), vector, model->words.cols * sizeof *vector);
+}
+
+/* Copies the rows, or columns, of the classes that both models have. */
+static void inherit_classes(const rx_model *model, const rx_param *to, const rx_model *from,
+                            rx_mat old)
+{
+    rx_mat (*slice)(rx_mat, size_t, size_t) = to->axis == RX_ROW_A_CLASS ? rx_rows : rx_cols;
+    for (size_t c = 0; c < rx_lexicon_classes(&model->lexicon); c++) {
+        rx_label label = rx_lexicon_label(&model->lexicon, c);
+        uint32_t id = rx_table_find(&from->lexicon.labels, label.name.text, label.name.size);
+        if (c == 0 && model->lexicon.has_negative && from->lexicon.has_negative) id = 0;
+        uint32_t was = rx_lexicon_class(&from->lexicon, id, label.reversed);
+        if (was != RX_NO_ID) model->k->copy(slice(*to->view, c, 1), slice(old, was, 1), RX_SET);
+    }
+}
+
+static rx_status inherit(const rx_model *model, const rx_model *from, rx_error *err)
+{
+    const rx_params *new = &model->params, *old = &from->params;
+    for (size_t i = 0; i < rx_max(new->n_tensors, old->n_tensors); i++) {
+        const rx_param *to = &new->tensors[i], *was = &old->tensors[i];
+        if (strcmp(to->name, was->name) != 0 ||
+            (to->axis != RX_COLUMN_A_CLASS && to->view->cols != was->view->cols) ||
+            (to->axis == RX_FIXED && to->view->rows != was->view->rows))
+            return RX_FAIL(err, RX_EINPUT,
+                           "--init: the model's %s does not fit; the options, the annotations and "
+                           "the size of the word vectors must be those that it was trained with",
+                           *was->name ? was->name : to->name);
+        if (to->axis == RX_FIXED || to->axis == RX_ROW_A_STRING)
+            model->k->copy(rx_rows(*to->view, 0, was->view->rows), *was->view, RX_SET);
+        else
+            inherit_classes(model, to, from, *was->view);
+    }
+    return RX_OK;
+}
+
+static rx_status build(rx_model *model, const rx_dataset *data, const rx_model *from, uint64_t seed,
+                       rx_error *err)
+{
+    const rx_dataset_info *info = rx_dataset_about(data);
+    if (!info->train_labels) return RX_FAIL(err, RX_EINPUT, "the data has no training examples");
+    RX_TRY(rx_lexicon_build(&model->lexicon, info, from ? &from->lexicon : NULL,
+                            model->options.mask, err));
+    RX_TRY(rx_model_declare(model, err));
+    RX_TRY(rx_params_allocate(&model->params, model->k, true, err));
+    rx_params_initialise(&model->params, model->k, seed);
+    if (info->vector_size == model->words.cols)
+        RX_TRY(rx_dataset_vectors(data, set_vector, &(vector_sink){model, info}, err));
+    if (from) RX_TRY(inherit(model, from, err));
+    rx_model_refresh(model, 1);
+    return model->k->sync(err);
+}
+
+rx_status rx_model_create(rx_model **out, const rx_model_options *options, const rx_dataset *data,
+                          const rx_model *from, uint64_t seed, const rx_kernels *kernels,
+                          rx_error *err)
+{
+    rx_model *model = *out = calloc(1, sizeof *model);
+    if (!model) return RX_NO_MEMORY(err, "a model");
+    model->options = *options;
+    model->k = kernels;
+    model->threshold = 0.5F;
+    rx_status s = build(model, data, from, seed, err);
+    if (s != RX_OK) {
+        rx_model_destroy(model);
+        *out = NULL;
+    }
+    return s;
+}
+
+const rx_model_options *rx_model_settings(const rx_model *model)
+{
+    return &model->options;
+}
+
+rx_mat rx_model_weights(const rx_model *model)
+{
+    return model->params.all;
+}
+
+void rx_model_refresh(rx_model *model, size_t threads)
+{
+    rx_params_pack(&model->params, model->k, threads);
+    model->revision++;
+}
+
+uint64_t rx_model_hash(const rx_model *model)
+{
+    float values[8192];
+    uint64_t hash = 0;
+    rx_mat all = model->params.all;
+    for (size_t first = 0; first < all.cols; first += RX_COUNT(values)) {
+        size_t bytes = rx_min(RX_COUNT(values), all.cols - first) * sizeof *values;
+        model->k->download(values, all.data + first, bytes);
+        hash = XXH3_64bits_withSeed(values, bytes, hash);
+    }
+    return hash;
+}
+
+float rx_model_threshold(const rx_model *model)
+{
+    return model->threshold;
+}
+
+void rx_model_set_threshold(rx_model *model, float threshold)
+{
+    model->threshold = threshold;
+}
+
+json_object *rx_model_describe(const rx_model *model)
+{
+    const rx_lexicon *lexicon = &model->lexicon;
+    json_object *about = json_object_new_object(), *labels = json_object_new_array();
+    json_object *options = json_object_new_object();
+    for (size_t i = 0; i < lexicon->labels.words.count; i++)
+        json_object_array_add(labels, json_object_new_string(lexicon->labels.words.at[i].text));
+    rx_options_json(options, rx_model_option_table, &model->options);
+    rx_json_set_count(about, "weights", rx_params_count(&model->params));
+    rx_json_set_count(about, "vocabulary", lexicon->words.words.count);
+    rx_json_set_text(about, "negative",
+                     lexicon->has_negative ? lexicon->labels.words.at[0].text : NULL);
+    json_object_object_add(about, "labels", labels);
+    rx_json_set_real(about, "threshold", model->threshold);
+    json_object_object_add(about, "options", options);
+    return about;
+}
+
+void rx_model_destroy(rx_model *model)
+{
+    if (!model) return;
+    rx_params_free(&model->params, model->k);
+    rx_lexicon_free(&model->lexicon);
+    free(model->layers);
+    free(model);
+}

@@ -1,0 +1,93 @@
+/* A model as one safetensors file: the tensors by name, and everything else in the metadata. */
+#include "model/network.h"
+#include "model/safetensors.h"
+
+#include <stdlib.h>
+
+static const rx_file_format format = {"relix-model", 1};
+
+rx_status rx_model_save(const rx_model *model, const char *path, rx_error *err)
+{
+    json_object *metadata = json_object_new_object(), *options = json_object_new_object();
+    rx_options_json(options, rx_model_option_table, &model->options);
+    rx_json_set_text(metadata, "options", rx_json_line(options));
+    char threshold[32];
+    snprintf(threshold, sizeof threshold, "%.9g", model->threshold);
+    rx_json_set_text(metadata, "threshold", threshold);
+    rx_lexicon_store(metadata, &model->lexicon);
+
+    rx_tensor tensors[RX_MOST_PARAMS];
+    for (size_t i = 0; i < model->params.n_tensors; i++)
+        tensors[i] = (rx_tensor){model->params.tensors[i].name, *model->params.tensors[i].view};
+    rx_status s = rx_safetensors_write(path, format, metadata, tensors, model->params.n_tensors,
+                                       model->k, err);
+    json_object_put(options);
+    json_object_put(metadata);
+    return s;
+}
+
+static rx_status read_settings(rx_model *model, json_object *metadata, rx_error *err)
+{
+    const char *text = rx_json_get_text(metadata, "options");
+    const char *threshold = rx_json_get_text(metadata, "threshold");
+    if (!text || !threshold) return RX_FAIL(err, RX_EINPUT, "it lacks its options");
+    model->threshold = strtof(threshold, NULL);
+
+    json_object *options;
+    RX_TRY(rx_json_parse(&options, text, strlen(text), "options", err));
+    rx_options set = {0};
+    rx_options_add(&set, "", rx_model_option_table, &model->options);
+    rx_status s = rx_options_load(&set, options, RX_FROM_FILE, err);
+    rx_options_free(&set);
+    json_object_put(options);
+    if (s == RX_EINPUT) rx_error_prefix(err, "it may be from a later relix");
+    return s == RX_OK ? rx_lexicon_restore(&model->lexicon, metadata, err) : s;
+}
+
+static rx_status read_model(rx_model *model, const rx_safetensors *file, rx_error *err)
+{
+    rx_status s = read_settings(model, file->metadata, err);
+    if (s != RX_OK) {
+        rx_error_prefix(err, "%s", file->name);
+        return s;
+    }
+    RX_TRY(rx_model_declare(model, err));
+    size_t count = rx_params_count(&model->params);
+    if (count != file->data.size / sizeof(float))
+        return RX_FAIL(err, RX_EINPUT, "%s: it has %zu weights where its options call for %zu",
+                       file->name, file->data.size / sizeof(float), count);
+    RX_TRY(rx_params_allocate(&model->params, model->k, false, err));
+    for (size_t i = 0; i < model->params.n_tensors; i++) {
+        const rx_param *t = &model->params.tensors[i];
+        RX_TRY(rx_safetensors_read(file, (rx_tensor){t->name, *t->view}, model->k, err));
+    }
+    rx_model_refresh(model, 1);
+    return model->k->sync(err);
+}
+
+rx_status rx_model_parse(rx_model **out, rx_bytes bytes, const char *name,
+                         const rx_kernels *kernels, rx_error *err)
+{
+    rx_model *model = *out = calloc(1, sizeof *model);
+    if (!model) return RX_NO_MEMORY(err, name);
+    model->k = kernels;
+    rx_safetensors file;
+    rx_status s = rx_safetensors_open(&file, bytes, name, format, err);
+    if (s == RX_OK) s = read_model(model, &file, err);
+    rx_safetensors_close(&file);
+    if (s != RX_OK) {
+        rx_model_destroy(model);
+        *out = NULL;
+    }
+    return s;
+}
+
+rx_status rx_model_load(rx_model **out, const char *path, const rx_kernels *kernels, rx_error *err)
+{
+    *out = NULL;
+    rx_bytes bytes;
+    RX_TRY(rx_file_map(&bytes, path, err));
+    rx_status s = rx_model_parse(out, bytes, path, kernels, err);
+    rx_file_unmap(&bytes);
+    return s;
+}

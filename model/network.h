@@ -1,0 +1,47 @@
+/* model/network.h: what an architecture provides, and the inside of a model.
+ *
+ * A new architecture is one file that defines an rx_architecture, one row in model.c, and its name
+ * in options.h. */
+#pragma once
+
+#include "model/layers/params.h"
+#include "model/model.h"
+#include "model/piece.h"
+
+typedef struct {
+    rx_mat scores;    /* [S,classes] logits, or with `margin` the scores themselves */
+    rx_mat attention; /* [T,1], or no columns */
+    void *state;      /* for the backward pass, in the pass's arena */
+} rx_output;
+
+typedef struct {
+    size_t size; /* of the struct that holds its layers, which starts zeroed */
+    /* Zeroes the sizes of the features that it would not use. */
+    void (*trim)(rx_model_options *options);
+    /* Declares every weight but the word table, model->words, which has word_size columns. */
+    void (*declare)(rx_model *model);
+    rx_output (*forward)(const rx_model *model, rx_pass *pass, const rx_piece *piece);
+    /* output.scores now holds their gradient. */
+    void (*backward)(const rx_model *model, rx_pass *pass, const rx_piece *piece, rx_output output);
+} rx_architecture;
+
+extern const rx_architecture rx_enriched, rx_capsule;
+
+struct rx_model {
+    rx_model_options options;
+    const rx_architecture *architecture;
+    const rx_kernels *k;
+    rx_lexicon lexicon;
+    rx_params params;
+    rx_mat words;
+    void *layers;
+    float threshold;
+    uint64_t revision; /* counts changes to the weights */
+
+    /* Set by `declare`. */
+    bool margin;       /* it scores each class on its own, and learns by the margin loss */
+    bool shares_texts; /* outside training, its encoder reads piece->texts */
+};
+
+/* With options, lexicon and kernels set, declares all weights. Allocating them comes next. */
+rx_status rx_model_declare(rx_model *model, rx_error *err);

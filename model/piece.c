@@ -1,0 +1,180 @@
+#include "model/piece.h"
+
+#include "base/random.h"
+#include "model/tree.h"
+
+/* Counters under an example's key that no dropout site reaches. */
+#define WORD_DRAWS (UINT64_C(1) << 62)
+#define PATH_DRAWS (UINT64_C(1) << 63)
+
+static const rx_mention *mention_of(const rx_example *e, int role)
+{
+    const rx_pair *pair = &e->sentence->pairs[e->pair];
+    return &e->sentence->mentions[role ? pair->tail : pair->head];
+}
+
+const char *rx_example_lacks(const rx_example *example, const rx_model_options *options,
+                             const rx_lexicon *lexicon)
+{
+    const rx_sentence *s = example->sentence;
+    if (options->pos_size && !s->pos) return "POS tags";
+    if (options->ner_size && !s->ner) return "NER tags";
+    if ((options->hops_size || options->path_size) && !s->heads) return "dependency heads";
+    bool typed = mention_of(example, 0)->type.text && mention_of(example, 1)->type.text;
+    if ((options->type_size || (options->mask && lexicon->typed)) && !typed) return "entity types";
+    return NULL;
+}
+
+bool rx_example_swapped(const rx_example *example, const rx_lexicon *lexicon)
+{
+    return lexicon->inverse &&
+           mention_of(example, 0)->tokens.begin > mention_of(example, 1)->tokens.begin;
+}
+
+typedef struct {
+    rx_piece *piece;
+    rx_pass *pass;
+    const rx_model_options *options;
+    const rx_codebook *book;
+    int32_t *start, *text_start, *path_start;
+    size_t texts;
+} builder;
+
+static void drop_words(const builder *b, int32_t *words, size_t count, uint64_t key, uint64_t draws)
+{
+    float rate = b->pass->training ? (float)b->options->word_dropout : 0;
+    for (size_t i = 0; rate > 0 && i < count; i += 4) {
+        philox4x32_ctr_t bits = rx_random_bits(key, draws, i);
+        for (size_t j = i; j < rx_min(count, i + 4); j++)
+            if (rx_random_unit(bits.v[j - i]) < rate) words[j] = RX_UNKNOWN;
+    }
+}
+
+static void add_text(builder *b, const rx_sentence *s)
+{
+    rx_piece *p = b->piece;
+    size_t at = (size_t)b->text_start[b->texts];
+    b->text_start[++b->texts] = (int32_t)(at + s->n_tokens);
+    for (size_t t = 0; t < s->n_tokens; t++) {
+        p->words[at + t] = rx_codebook_word(b->book, s->tokens[t]);
+        if (b->options->pos_size) p->pos[at + t] = rx_codebook_tag(b->book, s->pos[t]);
+        if (b->options->ner_size) p->ner[at + t] = rx_codebook_tag(b->book, s->ner[t]);
+    }
+}
+
+static void add_entity(const builder *b, size_t i, int role, const rx_mention *m, int32_t *words)
+{
+    rx_piece *p = b->piece;
+    int32_t begin = (int32_t)m->tokens.begin, last = (int32_t)m->tokens.end - 1;
+    for (int32_t t = 0, row = b->start[i]; row < b->start[i + 1]; t++, row++) {
+        int32_t offset = t < begin ? t - begin : t > last ? t - last : 0;
+        p->inside[role][row] = offset ? 0 : 1 / (float)(last + 1 - begin);
+        if (offset > RX_MOST_OFFSET) offset = RX_MOST_OFFSET;
+        p->offsets[role][row] = offset < -RX_MOST_OFFSET ? 0 : offset + RX_MOST_OFFSET;
+    }
+    const rx_lexicon *lexicon = b->book->lexicon;
+    p->types[role][i] = lexicon->typed ? rx_codebook_tag(b->book, m->type) : RX_UNKNOWN;
+    if (!b->options->mask) return;
+    int32_t mask = rx_lexicon_mask(lexicon, role, p->types[role][i]);
+    for (int32_t t = begin; t <= last; t++) words[t] = mask;
+}
+
+static void add_tree(const builder *b, size_t i, const rx_example *e, const rx_span spans[2],
+                     const int32_t *words)
+{
+    rx_piece *p = b->piece;
+    size_t row = (size_t)b->start[i], count = e->sentence->n_tokens;
+    int32_t *path = p->path_words + b->path_start[i];
+    size_t length = rx_tree_features((int32_t *[]){p->hops[0] + row, p->hops[1] + row}, path,
+                                     e->sentence->heads, count, spans, &b->pass->host);
+    memset(p->on_path + row, 0, count * sizeof(float));
+    for (size_t j = 0; j < length; j++) {
+        p->on_path[row + (size_t)path[j]] = 1;
+        path[j] = words[path[j]];
+    }
+    if (!length) path[length++] = RX_UNKNOWN;
+    drop_words(b, path, length, e->key, PATH_DRAWS);
+    b->path_start[i + 1] = b->path_start[i] + (int32_t)length;
+    p->path_last[i] = b->path_start[i + 1] - 1;
+}
+
+static bool has_trees(const rx_model_options *options)
+{
+    return options->hops_size || options->path_size;
+}
+
+static void add_example(builder *b, size_t i, const rx_example *e, bool new_text)
+{
+    rx_piece *p = b->piece;
+    const rx_sentence *s = e->sentence;
+    if (new_text) add_text(b, s);
+    int32_t text = b->text_start[b->texts - 1], *words = p->words + text;
+    b->start[i + 1] = b->start[i] + (int32_t)s->n_tokens;
+    p->last[i] = b->start[i + 1] - 1;
+    for (int32_t row = b->start[i]; row < b->start[i + 1]; row++) {
+        p->sentence_of[row] = (int32_t)i;
+        p->source[row] = text++;
+    }
+    rx_span spans[2];
+    for (int role = 0; role < 2; role++) {
+        const rx_mention *m = mention_of(e, role ^ rx_example_swapped(e, b->book->lexicon));
+        spans[role] = m->tokens;
+        add_entity(b, i, role, m, words);
+    }
+    if (has_trees(b->options)) add_tree(b, i, e, spans, words);
+    drop_words(b, words, s->n_tokens, e->key, WORD_DRAWS);
+}
+
+static void take_arrays(rx_piece *p, rx_arena *arena, size_t rows)
+{
+    int32_t **by_token[] = {&p->sentence_of, &p->offsets[0], &p->offsets[1], &p->hops[0],
+                            &p->hops[1],     &p->source,     &p->words,      &p->pos,
+                            &p->ner,         &p->path_words};
+    int32_t **by_example[] = {&p->last, &p->types[0], &p->types[1], &p->path_last};
+    float **real[] = {&p->on_path, &p->inside[0], &p->inside[1]};
+    for (size_t i = 0; i < RX_COUNT(by_token); i++) *by_token[i] = RX_TAKE(arena, int32_t, rows);
+    for (size_t i = 0; i < RX_COUNT(by_example); i++)
+        *by_example[i] = RX_TAKE(arena, int32_t, p->count);
+    for (size_t i = 0; i < RX_COUNT(real); i++) *real[i] = RX_TAKE(arena, float, rows);
+}
+
+static int32_t *take_starts(rx_arena *arena, size_t count)
+{
+    int32_t *start = RX_TAKE(arena, int32_t, count + 1);
+    for (size_t i = 0; i <= count; i++) start[i] = (int32_t)i;
+    return start;
+}
+
+void rx_piece_build(rx_piece *piece, rx_pass *pass, const rx_example *examples, size_t count,
+                    const rx_model_options *options, const rx_codebook *book, bool share)
+{
+    rx_arena *arena = &pass->host;
+    uint64_t *keys = RX_TAKE(arena, uint64_t, count);
+    size_t rows = 0;
+    for (size_t i = 0; i < count; i++) {
+        rows += examples[i].sentence->n_tokens;
+        keys[i] = examples[i].key;
+    }
+    *piece = (rx_piece){.count = count};
+    take_arrays(piece, arena, rows);
+    builder b = {piece,
+                 pass,
+                 options,
+                 book,
+                 take_starts(arena, count),
+                 take_starts(arena, count),
+                 take_starts(arena, count),
+                 0};
+    for (size_t i = 0; i < count; i++)
+        add_example(&b, i, &examples[i],
+                    !share || !i || examples[i].sentence != examples[i - 1].sentence);
+
+    const uint64_t *staged = pass->k->stage(&pass->device, keys, count * sizeof *keys);
+    piece->singles = rx_pass_sequences(pass, take_starts(arena, count), count, staged);
+    piece->tokens = piece->texts = rx_pass_sequences(pass, b.start, count, staged);
+    if (b.texts < count)
+        piece->texts = rx_pass_sequences(pass, b.text_start, b.texts, NULL);
+    else
+        piece->source = NULL;
+    if (has_trees(options)) piece->paths = rx_pass_sequences(pass, b.path_start, count, staged);
+}

@@ -1,0 +1,208 @@
+/* Whole networks on every kernel set: gradients against finite differences, and invariances. */
+#include "tests/unit/sample_model.h"
+#include "tests/unit/testing.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+static const char *const variants[] = {
+    "--attention additive",
+    "--attention dot --bidirectional --entity-states",
+    "--attention dot-literal --dropout 0.3",
+    "--attention dot-literal --entity-states --layers 1",
+    "--attention additive --mask --layers 3 --bidirectional --hidden 19",
+    "--attention additive --hops-size 0 --path-size 0 --type-size 0 --pos-size 0",
+    "--attention dot --path-size 0 --type-size 0 --position-size 0 --dropout 0",
+    "--architecture capsule",
+    "--architecture capsule --capsules 20 --capsule-size 5 --iterations 4",
+    "--architecture capsule --no-word-attention --iterations 1",
+    "--architecture capsule --capsules 0",
+};
+
+static rx_engine *engine_of(const rx_model *model, size_t threads, size_t cache_bytes)
+{
+    rx_engine *engine;
+    ASSERT_OK(rx_engine_create(&engine, model, NULL, threads, cache_bytes, &test_error));
+    return engine;
+}
+
+/* The gradient laid out like the weights, with the loss after it. */
+static float *gradient_of(const rx_model *model, const rx_work *work, size_t threads)
+{
+    rx_engine *engine = engine_of(model, threads, 0);
+    rx_gradient g;
+    ASSERT_OK(rx_engine_differentiate(engine, &g, work, 1 / (float)work->count, &test_error));
+    size_t dense = g.dense.cols - RX_GRADIENT_SPARE, width = model->words.cols;
+    float *flat = calloc(model->params.all.cols + 1, sizeof *flat);
+    REQUIRE(flat, "out of memory");
+    model->k->download(flat, g.dense.data, dense * sizeof *flat);
+    for (size_t i = 0; i < g.words->ids.count; i++)
+        model->k->download(flat + dense + (size_t)g.words->ids.at[i] * width,
+                           rx_row(g.words->room, i), width * sizeof *flat);
+    flat[model->params.all.cols] = g.loss;
+    rx_engine_destroy(engine);
+    return flat;
+}
+
+static double loss_along(rx_model *model, const rx_work *work, rx_mat tensor,
+                         const float *direction, float step)
+{
+    size_t count = tensor.rows * tensor.cols, bytes = count * sizeof(float);
+    float *saved = malloc(2 * bytes), *moved = saved + count;
+    REQUIRE(saved, "out of memory");
+    model->k->download(saved, tensor.data, bytes);
+    for (size_t i = 0; i < count; i++) moved[i] = saved[i] + step * direction[i];
+    model->k->upload(tensor.data, moved, bytes);
+    rx_model_refresh(model, 1);
+    float *flat = gradient_of(model, work, 1);
+    double loss = flat[model->params.all.cols];
+    model->k->upload(tensor.data, saved, bytes);
+    rx_model_refresh(model, 1);
+    free(flat);
+    free(saved);
+    return loss;
+}
+
+/* Compares the slope along a direction that is half the claimed gradient and half noise: the first
+ * half keeps the slope far above rounding, and the second finds terms that the claim lacks. */
+static void check_tensor(rx_model *model, const rx_work *work, const rx_param *t, const float *flat,
+                         const char *variant)
+{
+    size_t count = t->view->rows * t->view->cols;
+    const float *claimed = flat + (t->view->data - model->params.all.data);
+    float *direction = malloc(count * sizeof *direction);
+    REQUIRE(direction, "out of memory");
+    double norm = 0, want = 0;
+    for (size_t i = 0; i < count; i++) norm += (double)claimed[i] * claimed[i];
+    norm = sqrt(norm);
+    REQUIRE(norm > 1e-5, "%s: %s has no gradient", variant, t->name);
+    for (size_t i = 0; i < count; i++) {
+        double noise = (rx_random(3, count, i) & 1 ? 1 : -1) / sqrt((double)count);
+        direction[i] = (float)(claimed[i] / norm + noise / 2);
+        want += (double)direction[i] * claimed[i];
+    }
+    const float h = 0.02F;
+    double f[4];
+    for (int i = 0; i < 4; i++)
+        f[i] = loss_along(model, work, *t->view, direction, h * (float)(i < 2 ? i - 2 : i - 1));
+    double slope = (f[0] - 8 * f[1] + 8 * f[2] - f[3]) / (12 * h);
+    REQUIRE(fabs(slope - want) < 3e-3 * norm + 2e-5, "%s, %s: %s has slope %g, not %g",
+            model->k->name, variant, t->name, slope, want);
+    free(direction);
+}
+
+static void gradients_match_finite_differences(void **state)
+{
+    (void)state;
+    for (size_t v = 0; v < RX_COUNT(variants); v++) {
+        sample_batch batch;
+        sample_sentences(&batch, v, 7, 9, 1);
+        const rx_kernels *k;
+        for (size_t i = 0; (k = rx_cpu_kernels(i)); i++) {
+            rx_model *model = sample_model(variants[v], k, v % 2);
+            float *flat = gradient_of(model, &batch.work, 1);
+            for (size_t t = 0; t < model->params.n_tensors; t++)
+                check_tensor(model, &batch.work, &model->params.tensors[t], flat, variants[v]);
+            free(flat);
+            rx_model_destroy(model);
+        }
+        rx_arena_free(&batch.arena);
+    }
+}
+
+static double distance(const float *a, const float *b, size_t count)
+{
+    double gap = 0, size = 0;
+    for (size_t i = 0; i < count; i++) {
+        gap += pow((double)a[i] - b[i], 2);
+        size += pow(a[i], 2);
+    }
+    return sqrt(gap / size);
+}
+
+/* The batch is large enough for several pieces, and for several groups in the LSTM. */
+static void gradient_ignores_threads_and_kernels(void **state)
+{
+    (void)state;
+    for (size_t v = 0; v < RX_COUNT(variants); v++) {
+        sample_batch batch;
+        sample_sentences(&batch, v, 150, v % 2 ? 12 : 30, 1);
+        float *first = NULL;
+        const rx_kernels *k;
+        for (size_t i = 0; (k = rx_cpu_kernels(i)); i++) {
+            rx_model *model = sample_model(variants[v], k, false);
+            size_t count = model->params.all.cols + 1;
+            if (!first) first = gradient_of(model, &batch.work, 1);
+            float *one = gradient_of(model, &batch.work, 3),
+                  *two = gradient_of(model, &batch.work, 3);
+            assert_memory_equal(one, two, count * sizeof(float));
+            REQUIRE(distance(first, one, count - 1) < 1e-5, "%s, %s: off by %g", k->name,
+                    variants[v], distance(first, one, count - 1));
+            free(one);
+            free(two);
+            rx_model_destroy(model);
+        }
+        free(first);
+        rx_arena_free(&batch.arena);
+    }
+}
+
+/* Alone, an example shares no encoder pass and finds nothing in the cache. */
+static void score_is_the_same_in_any_batch(void **state)
+{
+    (void)state;
+    enum { CLASSES = 2 * SAMPLE_LABELS - 1 };
+    for (size_t v = 0; v < RX_COUNT(variants); v++) {
+        sample_batch batch;
+        sample_sentences(&batch, v, 40, 40, 3);
+        rx_model *model = sample_model(variants[v], rx_cpu_kernels(0), true);
+        rx_engine *together = engine_of(model, 2, 8000), *alone = engine_of(model, 1, 0);
+        float all[SAMPLE_MOST][CLASSES], one[CLASSES];
+        ASSERT_OK(rx_engine_score(together, rx_mat_of(*all, batch.work.count, CLASSES), NULL,
+                                  &batch.work, &test_error));
+        for (size_t i = 0; i < batch.work.count; i++) {
+            rx_work work = {1, batch.tokens + i, NULL, batch.work.fetch, batch.examples + i, NULL};
+            ASSERT_OK(rx_engine_score(alone, rx_mat_of(one, 1, CLASSES), NULL, &work, &test_error));
+            assert_memory_equal(one, all[i], sizeof one);
+        }
+        rx_engine_destroy(together);
+        rx_engine_destroy(alone);
+        rx_model_destroy(model);
+        rx_arena_free(&batch.arena);
+    }
+}
+
+/* Training takes the plain path, with no cached projections, so its loss checks the scores. */
+static void cached_scores_match_the_plain_path(void **state)
+{
+    (void)state;
+    sample_batch batch;
+    sample_sentences(&batch, 1, 30, 20, 2);
+    rx_model *model = sample_model("--dropout 0 --word-dropout 0", rx_cpu_kernels(0), false);
+    rx_engine *engine = engine_of(model, 1, 1 << 20);
+    for (uint64_t seed = 0; seed < 2; seed++) { /* the second time, all that is cached is stale */
+        rx_params_initialise(&model->params, model->k, seed);
+        rx_model_refresh(model, 1);
+        float scores[SAMPLE_MOST][SAMPLE_LABELS], *flat = gradient_of(model, &batch.work, 1);
+        ASSERT_OK(rx_engine_score(engine, rx_mat_of(*scores, batch.work.count, SAMPLE_LABELS), NULL,
+                                  &batch.work, &test_error));
+        float loss = 0;
+        for (size_t i = 0; i < batch.work.count; i++) loss -= logf(scores[i][batch.targets[i]]);
+        assert_float_equal(loss / (float)batch.work.count, flat[model->params.all.cols], 1e-5);
+        free(flat);
+    }
+    rx_engine_destroy(engine);
+    rx_model_destroy(model);
+    rx_arena_free(&batch.arena);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(gradients_match_finite_differences),
+        cmocka_unit_test(gradient_ignores_threads_and_kernels),
+        cmocka_unit_test(score_is_the_same_in_any_batch),
+        cmocka_unit_test(cached_scores_match_the_plain_path),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
