@@ -1,0 +1,46 @@
+/* trainer/lessons.h: turn a batch into lessons, each one sentence and the classes to learn from it.
+ *
+ * A unit's targets are its relations, or the negative label if it has none. A margin model learns
+ * them all in one lesson, and a softmax model has a lesson for each. Where a bag has several
+ * sentences, a lesson takes the one that scores its targets highest, the earliest of equals. */
+#pragma once
+
+#include "comm/group.h"
+#include "model/engine.h"
+#include "trainer/batch.h"
+
+typedef struct {
+    const rx_frame *frame;
+    uint32_t example;
+    uint32_t choices;           /* it may become any of so many examples, from `example` on */
+    uint32_t target, n_targets; /* in rx_lessons.targets */
+    uint32_t candidate, merit;  /* where its choices, and their merits, start */
+    uint64_t key;
+} rx_lesson;
+
+/* Starts zeroed, and keeps its memory from step to step. */
+typedef struct {
+    RX_ARRAY(rx_lesson) all, candidates;
+    RX_ARRAY(uint32_t) targets;
+    RX_ARRAY(float) merits, scores;
+    size_t sentences;
+
+    /* This rank's share of the list that was dealt last. */
+    const rx_lesson *dealt;
+    RX_ARRAY(uint32_t) mine, tokens, order, hands;
+    RX_ARRAY(uint64_t) loads;
+} rx_lessons;
+
+/* `key` decides the step's dropout. */
+rx_status rx_lessons_plan(rx_lessons *l, const rx_batch *batch, const rx_model *model, uint64_t key,
+                          rx_error *err);
+
+/* Bag selection, in two halves. Between them, sum l->merits over the ranks. */
+rx_status rx_lessons_score(rx_lessons *l, rx_engine *engine, const rx_model *model,
+                           const rx_group *group, rx_error *err);
+void rx_lessons_choose(rx_lessons *l);
+
+/* This rank's share of the lessons, balanced by tokens. It borrows from `l`. */
+rx_status rx_lessons_share(rx_lessons *l, rx_work *work, const rx_group *group, rx_error *err);
+
+void rx_lessons_free(rx_lessons *l);
