@@ -21,5 +21,6 @@ typedef struct {
 rx_status rx_evaluate_split(rx_verdict *verdict, const rx_evaluation *how, const rx_dataset *data,
                             rx_split split, rx_group *group, rx_error *err);
 
-rx_status rx_evaluate_file(rx_verdict *verdict, const rx_evaluation *how, rx_reader *reader,
-                           rx_error *err);
+/* The same for a user's file. Records that cannot be used count as misses. */
+rx_status rx_evaluate_file(rx_verdict *verdict, const rx_evaluation *how, const char *path,
+                           const rx_reader_options *reading, rx_group *group, rx_error *err);

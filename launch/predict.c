@@ -1,0 +1,71 @@
+#include "launch/using.h"
+#include "model/answers.h"
+#include "trainer/relay.h"
+
+#include <errno.h>
+
+static rx_status take(void *context, const rx_chunk *chunk, rx_error *err)
+{
+    rx_answers *answers = context;
+    if (chunk) return rx_answers_take(answers, chunk, err);
+    if (fflush(answers->out) == 0 && !ferror(answers->out)) return RX_OK;
+    return RX_FAIL(err, RX_EIO, "cannot write the output: %s", strerror(errno));
+}
+
+static bool names_a_model(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return rx_is_folder(path) || (dot && strcmp(dot, ".safetensors") == 0);
+}
+
+static rx_status answer(const rx_call *call, const rx_using *u, rx_answers *answers,
+                        const char *path, rx_error *err)
+{
+    rx_relay relay = {path, u->reading, {.threads = u->how.threads}, take, answers, 0};
+    answers->level = u->how.level;
+    answers->input = rx_relay_name(&relay);
+    rx_answers_connect(answers, &relay.feed);
+    RX_TRY(rx_relay_run(&relay, answers->panel, call->world, err));
+    RX_TRY(rx_answers_finish(answers, err));
+    if (!relay.rejected) return RX_OK;
+    return RX_FAIL(err, RX_EINPUT, "%s: %zu %s not be used; see the lines with \"error\"",
+                   answers->input, relay.rejected,
+                   relay.rejected > 1 ? "records could" : "record could");
+}
+
+static rx_status run(rx_call *call, rx_error *err)
+{
+    rx_using u = {0};
+    rx_panel panel = {0};
+    rx_answers answers = {.panel = &panel, .out = stdout};
+    rx_options_add(&call->options, "Output", rx_answer_option_table, &answers.options);
+    RX_TRY(rx_using_parse(&u, call, err));
+
+    const rx_opt_list *arguments = &call->options.arguments;
+    const char *last = arguments->at[arguments->count - 1];
+    bool has_file = arguments->count > 1 && !names_a_model(last);
+    rx_status s = rx_using_load(&u, call, arguments->count - has_file, err);
+    if (s == RX_OK)
+        s = rx_group_agree(call->world, rx_panel_init(&panel, u.how.models, u.how.n_models, err),
+                           err);
+    if (s == RX_OK) s = answer(call, &u, &answers, has_file ? last : NULL, err);
+    rx_answers_free(&answers);
+    rx_panel_free(&panel);
+    rx_members_free(&u.members);
+    return s;
+}
+
+const rx_command rx_command_predict = {
+    .name = "predict",
+    .usage = "MODEL... [FILE] [OPTIONS]",
+    .summary = "Find the relations in new text",
+    .examples = "  relix predict run new.jsonl > answers.jsonl\n"
+                "  echo '{\"text\": \"Ada lives in Bonn.\", \"h\": {\"name\": \"Ada\"}, "
+                "\"t\": {\"name\": \"Bonn\"}}' |\n"
+                "      relix predict run/model.safetensors --scores\n"
+                "  relix predict run-1 run-2 run-3 new.jsonl --level bag\n",
+    .least_arguments = 1,
+    .most_arguments = SIZE_MAX,
+    .parallel = true,
+    .run = run,
+};

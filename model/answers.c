@@ -1,0 +1,287 @@
+#include "model/answers.h"
+
+#include <stdlib.h>
+
+#define RX_OPTION_OWNER rx_answer_options
+const rx_option rx_answer_option_table[] = {RX_ANSWER_OPTIONS(RX_OPTION_ROW){0}};
+
+/* What a line says about one example. */
+typedef struct {
+    rx_word id;
+    uint64_t number;
+    rx_mention head, tail;
+    size_t n_tokens; /* 0 without --attention */
+    const rx_word *tokens;
+    const float *attention;
+} witness;
+
+struct rx_bag_note {
+    const witness *first, **evidence; /* the latter by class, */
+    float *highest;                   /* with the mean mark that earned it */
+    size_t sentences;
+};
+
+static json_object *text_json(rx_word word)
+{
+    return json_object_new_string_len(word.text, (int)word.size);
+}
+
+static json_object *score_json(float score)
+{
+    json_object *number = json_object_new_double(score);
+    if (number) json_object_set_serializer(number, json_object_double_to_json_string, "%.7g", NULL);
+    return number;
+}
+
+static json_object *id_json(rx_word id, uint64_t number)
+{
+    return id.text ? text_json(id) : json_object_new_uint64(number);
+}
+
+static json_object *add(json_object *object, const char *key, json_object *value)
+{
+    json_object_object_add_ex(object, key, value,
+                              JSON_C_OBJECT_ADD_KEY_IS_NEW | JSON_C_OBJECT_KEY_IS_CONSTANT);
+    return value;
+}
+
+static json_object *mention_json(const rx_mention *m)
+{
+    json_object *object = json_object_new_object();
+    if (m->name.text) add(object, "name", text_json(m->name));
+    json_object *pos = add(object, "pos", json_object_new_array_ext(2));
+    json_object_array_add(pos, json_object_new_int64(m->given.begin));
+    json_object_array_add(pos, json_object_new_int64(m->given.end));
+    if (m->entity.text) add(object, "id", text_json(m->entity));
+    if (m->type.text) add(object, "type", text_json(m->type));
+    return object;
+}
+
+/* The classes that run from the line's head to its tail or, if `inverse`, the other way. */
+static void add_classes(json_object *line, const rx_answers *a, const float *marks, bool turned,
+                        bool inverse)
+{
+    const rx_panel *p = a->panel;
+    json_object *relations =
+        add(line, inverse ? "inverse_relations" : "relations", json_object_new_array_ext(1));
+    json_object *scores = a->options.scores ? add(line, inverse ? "inverse_scores" : "scores",
+                                                  json_object_new_object())
+                                            : NULL;
+    for (size_t c = 0; c < p->classes; c++) {
+        rx_label label = p->labels[c];
+        if (inverse != (c >= p->lexicon->has_negative && label.reversed != turned)) continue;
+        if (rx_panel_reports(p, marks, c)) json_object_array_add(relations, text_json(label.name));
+        if (scores) add(scores, label.name.text, score_json(rx_panel_mean(p, marks, c)));
+    }
+}
+
+/* `named` gives the line its id, and `shown` everything else. */
+static json_object *line_of(const rx_answers *a, const witness *named, const witness *shown,
+                            const float *marks, size_t best)
+{
+    const rx_panel *p = a->panel;
+    bool turned = p->labels[best].reversed;
+    json_object *line = json_object_new_object();
+    add(line, "id", id_json(named->id, named->number));
+    add(line, "h", mention_json(turned ? &shown->tail : &shown->head));
+    add(line, "t", mention_json(turned ? &shown->head : &shown->tail));
+    add(line, "relation", text_json(p->labels[best].name));
+    add(line, "score", score_json(rx_panel_mean(p, marks, best)));
+    add_classes(line, a, marks, turned, false);
+    if (p->lexicon->inverse) add_classes(line, a, marks, turned, true);
+    if (!shown->n_tokens) return line;
+    json_object *tokens = add(line, "token", json_object_new_array());
+    json_object *weights = add(line, "attention", json_object_new_array());
+    for (size_t t = 0; t < shown->n_tokens; t++) {
+        json_object_array_add(tokens, text_json(shown->tokens[t]));
+        json_object_array_add(weights, score_json(shown->attention[t]));
+    }
+    return line;
+}
+
+/* Takes the line over. */
+static rx_status write_line(FILE *out, json_object *line, rx_error *err)
+{
+    const char *text = line ? rx_json_line(line) : NULL;
+    if (text) fprintf(out, "%s\n", text);
+    json_object_put(line);
+    return text ? RX_OK : RX_NO_MEMORY(err, "an answer");
+}
+
+static rx_status write_error(const rx_answers *a, FILE *out, const rx_sentence *s, rx_error *err)
+{
+    rx_error said;
+    rx_error_set(&said, NULL, 0, "%s:%zu: %s", a->input, s->line, s->error);
+    json_object *line = json_object_new_object();
+    add(line, "id", id_json(s->id, s->number));
+    add(line, "error", json_object_new_string(said.cause));
+    return write_line(out, line, err);
+}
+
+static witness witness_of(const rx_sentence *s, size_t pair, const float *attention)
+{
+    return (witness){s->id,
+                     s->number,
+                     s->mentions[s->pairs[pair].head],
+                     s->mentions[s->pairs[pair].tail],
+                     attention ? s->n_tokens : 0,
+                     s->tokens,
+                     attention};
+}
+
+static rx_status write_sentences(const rx_answers *a, FILE *out, const rx_chunk *chunk,
+                                 rx_error *err)
+{
+    size_t i = 0;
+    for (const rx_sentence *s = chunk->sentences; s < chunk->sentences + chunk->n_sentences; s++) {
+        if (s->error) RX_TRY(write_error(a, out, s, err));
+        for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++, i++) {
+            const float *marks = chunk->marks + i * a->panel->width;
+            witness w = witness_of(s, pair, chunk->attention ? chunk->attention[i] : NULL);
+            size_t best = rx_panel_best(a->panel, marks, RX_SENTENCE_LEVEL);
+            RX_TRY(write_line(out, line_of(a, &w, &w, marks, best), err));
+        }
+    }
+    return RX_OK;
+}
+
+/* What passes between processes: at sentence level the lines; at bag level the marks, and then
+ * any attention weights. */
+static rx_status produce(const void *context, rx_chunk *chunk, rx_error *err)
+{
+    const rx_answers *a = context;
+    char *bytes = NULL;
+    size_t size = 0, i = 0;
+    FILE *out = open_memstream(&bytes, &size);
+    if (!out) return RX_NO_MEMORY(err, "answers");
+    rx_status status = RX_OK;
+    if (a->level == RX_SENTENCE_LEVEL) {
+        status = write_sentences(a, out, chunk, err);
+    } else {
+        fwrite(chunk->product.data, 1, chunk->product.size, out);
+        for (const rx_sentence *s = chunk->sentences; chunk->attention && i < chunk->n_examples;
+             s++)
+            for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++)
+                fwrite(chunk->attention[i++], sizeof(float), s->n_tokens, out);
+    }
+    bool whole = !ferror(out);
+    void *copy =
+        fclose(out) == 0 && whole ? rx_arena_take(&chunk->arena, size, 1, sizeof(float)) : NULL;
+    if (copy) chunk->product = (rx_bytes){memcpy(copy, bytes, size), size};
+    free(bytes);
+    return copy ? status : RX_NO_MEMORY(err, "answers");
+}
+
+void rx_answers_connect(rx_answers *answers, rx_feed_options *feed)
+{
+    answers->bags.panel = answers->panel;
+    feed->attention = answers->options.attention;
+    feed->parse_all = answers->level == RX_BAG_LEVEL;
+    feed->produce = produce;
+    feed->context = answers;
+}
+
+static void keep_word(rx_word *word, rx_arena *arena)
+{
+    if (word->text) word->text = rx_arena_text(arena, word->text, word->size);
+}
+
+/* A copy that outlives its chunk. */
+static const witness *keep(witness w, rx_arena *arena)
+{
+    rx_word *words[] = {&w.id,        &w.head.name,   &w.head.entity, &w.head.type,
+                        &w.tail.name, &w.tail.entity, &w.tail.type};
+    for (size_t i = 0; i < RX_COUNT(words); i++) keep_word(words[i], arena);
+    rx_word *tokens = RX_TAKE(arena, rx_word, w.n_tokens);
+    float *attention = RX_TAKE(arena, float, w.n_tokens);
+    for (size_t t = 0; t < w.n_tokens; t++) {
+        tokens[t] = w.tokens[t];
+        keep_word(&tokens[t], arena);
+        attention[t] = w.attention[t];
+    }
+    w.tokens = tokens;
+    w.attention = attention;
+    return memcpy(RX_TAKE(arena, witness, 1), &w, sizeof w);
+}
+
+static void note_example(rx_answers *a, struct rx_bag_note *note, witness w, const float *marks)
+{
+    const rx_panel *p = a->panel;
+    const witness *kept = NULL;
+    if (!note->sentences++) {
+        note->first = kept = keep(w, &a->memory);
+        note->evidence = RX_TAKE(&a->memory, const witness *, p->classes);
+        note->highest = RX_TAKE(&a->memory, float, p->classes);
+    }
+    for (size_t c = 0; c < p->classes; c++) {
+        float mean = rx_panel_mean(p, marks, c);
+        if (note->sentences > 1 && !(mean > note->highest[c])) continue;
+        note->evidence[c] = kept = kept ? kept : keep(w, &a->memory);
+        note->highest[c] = mean;
+    }
+}
+
+static rx_status collect(rx_answers *a, const rx_chunk *chunk, rx_error *err)
+{
+    const float *marks = chunk->product.data;
+    const float *attention =
+        a->options.attention ? marks + chunk->n_examples * a->panel->width : NULL;
+    for (const rx_sentence *s = chunk->sentences; s < chunk->sentences + chunk->n_sentences; s++) {
+        if (s->error) RX_TRY(write_error(a, a->out, s, err));
+        for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++) {
+            size_t bag;
+            RX_TRY(rx_bags_add(&a->bags, &bag, s, pair, marks, err));
+            if (bag == a->notes.count) RX_TRY(RX_PUSH(a->notes, err, (struct rx_bag_note){0}));
+            witness w = witness_of(s, pair, attention);
+            note_example(a, &a->notes.at[bag], w, marks);
+            marks += a->panel->width;
+            if (attention) attention += s->n_tokens;
+            /* No other sentence can join a pair without ids, so it need not wait if it is first. */
+            if (bag == 0 && !(w.head.entity.text && w.tail.entity.text))
+                RX_TRY(rx_answers_finish(a, err));
+        }
+    }
+    return RX_OK;
+}
+
+rx_status rx_answers_take(rx_answers *answers, const rx_chunk *chunk, rx_error *err)
+{
+    if (answers->level == RX_SENTENCE_LEVEL) {
+        fwrite(chunk->product.data, 1, chunk->product.size, answers->out);
+        return RX_OK;
+    }
+    jmp_buf escape;
+    answers->memory.escape = &escape;
+    rx_status s;
+    if (setjmp(escape) == 0)
+        s = collect(answers, chunk, err);
+    else
+        s = RX_NO_MEMORY(err, "bags");
+    answers->memory.escape = NULL;
+    return s;
+}
+
+rx_status rx_answers_finish(rx_answers *answers, rx_error *err)
+{
+    for (size_t bag = 0; bag < answers->notes.count; bag++) {
+        const struct rx_bag_note *note = &answers->notes.at[bag];
+        const float *marks = rx_bags_marks(&answers->bags, bag);
+        size_t best = rx_panel_best(answers->panel, marks, RX_BAG_LEVEL);
+        const witness *evidence = note->evidence[best];
+        json_object *line = line_of(answers, note->first, evidence, marks, best);
+        add(line, "sentences", json_object_new_uint64(note->sentences));
+        add(line, "evidence", id_json(evidence->id, evidence->number));
+        RX_TRY(write_line(answers->out, line, err));
+    }
+    answers->notes.count = 0;
+    rx_bags_free(&answers->bags);
+    rx_arena_reset(&answers->memory);
+    return RX_OK;
+}
+
+void rx_answers_free(rx_answers *answers)
+{
+    rx_bags_free(&answers->bags);
+    free(answers->notes.at);
+    rx_arena_free(&answers->memory);
+}

@@ -1,0 +1,32 @@
+/* model/bags.h: collect the marks of examples into bags, in whatever order they come.
+ *
+ * Each member's mark for a bag is its highest for any of the bag's sentences. */
+#pragma once
+
+#include "model/panel.h"
+
+/* Starts zeroed but for the panel. Bags are numbered in the order first seen. */
+typedef struct {
+    const rx_panel *panel;
+    rx_table keys;
+    RX_ARRAY(float) marks;
+    rx_arena scratch;
+} rx_bags;
+
+/* Gives the number of the pair's bag. With NULL marks the bag is noted, and gains no score. */
+rx_status rx_bags_add(rx_bags *bags, size_t *bag, const rx_sentence *sentence, size_t pair,
+                      const float *marks, rx_error *err);
+
+static inline size_t rx_bags_count(const rx_bags *bags)
+{
+    return bags->keys.words.count;
+}
+
+/* Negative while the bag has no scored sentence. */
+static inline const float *rx_bags_marks(const rx_bags *bags, size_t bag)
+{
+    return bags->marks.at + bag * bags->panel->width;
+}
+
+/* Leaves it empty, and ready for more. */
+void rx_bags_free(rx_bags *bags);

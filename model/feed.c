@@ -1,0 +1,204 @@
+#include "model/feed.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+
+enum {
+    CHUNK_RECORDS = 256,
+    CHUNK_BYTES = 1 << 20,
+    CHUNKS_A_THREAD = 16,  /* so that little time is lost at the end of a round */
+    CHUNKS_A_PROCESS = 64, /* among several, whose rounds must be alike whatever their threads */
+    CACHE_BYTES = 96 << 20,
+    ALL_CACHE_BYTES = 1 << 30,
+};
+
+struct rx_feed {
+    const rx_panel *panel;
+    rx_feed_options options;
+    rx_panel_engines *engines; /* by thread */
+    rx_chunk *chunks;
+    size_t capacity;
+
+    /* The round in hand, under the lock. */
+    pthread_mutex_t lock;
+    rx_reader *reader;
+    size_t count, sound;
+    bool closed;
+    rx_status status;
+    rx_error error;
+};
+
+rx_status rx_feed_create(rx_feed **out, const rx_panel *panel, const rx_feed_options *options,
+                         rx_error *err)
+{
+    rx_feed *feed = *out = malloc(sizeof *feed);
+    if (!feed) return RX_NO_MEMORY(err, "prediction");
+    size_t threads = options->threads;
+    size_t capacity =
+        options->processes > 1 ? options->processes * CHUNKS_A_PROCESS : threads * CHUNKS_A_THREAD;
+    *feed = (rx_feed){panel,
+                      *options,
+                      calloc(threads, sizeof(rx_panel_engines)),
+                      calloc(capacity, sizeof(rx_chunk)),
+                      capacity,
+                      .lock = PTHREAD_MUTEX_INITIALIZER};
+    rx_status s = feed->engines && feed->chunks ? RX_OK : RX_NO_MEMORY(err, "prediction");
+    for (size_t t = 0; s == RX_OK && t < threads; t++)
+        s = rx_panel_engines_init(&feed->engines[t], panel, NULL, 1,
+                                  rx_min(CACHE_BYTES, ALL_CACHE_BYTES / threads), err);
+    if (s != RX_OK) {
+        rx_feed_destroy(feed);
+        *out = NULL;
+    }
+    return s;
+}
+
+/* Keeps the failure of the earliest chunk. Call with the lock. */
+static void fail(rx_feed *feed, size_t sound, rx_status status, const rx_error *err)
+{
+    feed->closed = true;
+    if (status == RX_OK || sound >= feed->sound) return;
+    feed->sound = sound;
+    feed->status = status;
+    feed->error = *err;
+}
+
+/* Cuts the round's next chunk into `arena`, and returns the number of its records. */
+static size_t cut(rx_feed *feed, size_t *place, rx_record *records, rx_arena *arena)
+{
+    pthread_mutex_lock(&feed->lock);
+    size_t count = 0;
+    for (size_t bytes = 0; !feed->closed && count < CHUNK_RECORDS && bytes < CHUNK_BYTES;) {
+        rx_error err;
+        rx_status s = rx_reader_next(feed->reader, &records[count], arena, &err);
+        if (s != RX_OK || !records[count].bytes) {
+            fail(feed, feed->count + (count > 0), s, &err);
+        } else {
+            bytes += records[count++].size;
+            feed->closed = rx_reader_may_wait(feed->reader);
+        }
+    }
+    *place = feed->count;
+    feed->count += count > 0;
+    feed->closed |= feed->count == feed->capacity;
+    pthread_mutex_unlock(&feed->lock);
+    return count;
+}
+
+static rx_status check(const rx_panel *panel, rx_sentence *s, rx_arena *arena, rx_error *err)
+{
+    for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++) {
+        const char *lack = rx_panel_lacks(panel, &(rx_example){.sentence = s, .pair = pair});
+        if (!lack) continue;
+        s->error = rx_arena_printf(arena, RX_LACKS_FORMAT, lack, "this record");
+        if (!s->error) return RX_NO_MEMORY(err, "a message");
+    }
+    return RX_OK;
+}
+
+static rx_status parse(const rx_feed *feed, rx_chunk *chunk, const rx_record *records, size_t count,
+                       rx_error *err)
+{
+    rx_sentence *parsed[CHUNK_RECORDS];
+    size_t counts[CHUNK_RECORDS], total = 0;
+    for (size_t i = 0; i < count; total += counts[i++])
+        RX_TRY(
+            rx_reader_parse(feed->reader, &parsed[i], &counts[i], &records[i], &chunk->arena, err));
+    chunk->sentences = RX_TAKE(&chunk->arena, rx_sentence, total);
+    if (!chunk->sentences) return RX_NO_MEMORY(err, "sentences");
+    for (size_t i = 0; i < count; i++)
+        for (rx_sentence *s = parsed[i]; s < parsed[i] + counts[i]; s++) {
+            RX_TRY(check(feed->panel, s, &chunk->arena, err));
+            chunk->sentences[chunk->n_sentences++] = *s;
+            chunk->rejected += s->error != NULL;
+            chunk->n_examples += s->error ? 0 : s->n_pairs;
+        }
+    return RX_OK;
+}
+
+static rx_status fetch(void *context, size_t index, rx_example *example, rx_arena *arena,
+                       rx_error *err)
+{
+    (void)arena, (void)err;
+    *example = ((const rx_example *)context)[index];
+    return RX_OK;
+}
+
+static rx_status mark(const rx_feed *feed, rx_panel_engines *engines, rx_chunk *chunk,
+                      rx_error *err)
+{
+    rx_arena *arena = &chunk->arena;
+    size_t count = chunk->n_examples, floats = count * feed->panel->width, i = 0;
+    rx_example *examples = RX_TAKE(arena, rx_example, count);
+    uint32_t *tokens = RX_TAKE(arena, uint32_t, count);
+    bool *same_text = RX_TAKE(arena, bool, count), attention = feed->options.attention;
+    chunk->marks = RX_TAKE(arena, float, floats);
+    chunk->attention = attention ? RX_TAKE(arena, float *, count) : NULL;
+    if (!examples || !tokens || !same_text || !chunk->marks || (attention && !chunk->attention))
+        return RX_NO_MEMORY(err, "scores");
+    for (const rx_sentence *s = chunk->sentences; s < chunk->sentences + chunk->n_sentences; s++)
+        for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++, i++) {
+            examples[i] = (rx_example){.sentence = s, .pair = pair};
+            tokens[i] = (uint32_t)s->n_tokens;
+            same_text[i] = pair > 0;
+            if (attention && !(chunk->attention[i] = RX_TAKE(arena, float, s->n_tokens)))
+                return RX_NO_MEMORY(err, "attention weights");
+        }
+    rx_work work = {count, tokens, same_text, fetch, examples, feed->options.tick};
+    RX_TRY(rx_panel_mark(engines, chunk->marks, chunk->attention, &work, err));
+    chunk->product = (rx_bytes){chunk->marks, floats * sizeof(float)};
+    return feed->options.produce ? feed->options.produce(feed->options.context, chunk, err) : RX_OK;
+}
+
+static void work(rx_feed *feed, rx_panel_engines *engines)
+{
+    const rx_feed_options *o = &feed->options;
+    rx_record records[CHUNK_RECORDS];
+    rx_arena text = {0};
+    for (size_t place, count; (count = cut(feed, &place, records, &text)); rx_arena_reset(&text)) {
+        rx_chunk *chunk = &feed->chunks[place];
+        bool mine = place % o->processes == o->process;
+        rx_arena_reset(&chunk->arena);
+        *chunk = (rx_chunk){.arena = chunk->arena};
+        if (!mine && !o->parse_all) continue;
+        rx_arena spare = chunk->arena; /* sentences may point into their records */
+        chunk->arena = text;
+        text = spare;
+        rx_error err;
+        rx_status s = parse(feed, chunk, records, count, &err);
+        if (s == RX_OK && mine) s = mark(feed, engines, chunk, &err);
+        if (s == RX_OK) continue;
+        pthread_mutex_lock(&feed->lock);
+        fail(feed, place, s, &err);
+        pthread_mutex_unlock(&feed->lock);
+    }
+    rx_arena_free(&text);
+}
+
+rx_status rx_feed_round(rx_feed *feed, rx_chunk **chunks, size_t *count, rx_reader *reader,
+                        rx_error *err)
+{
+    feed->reader = reader;
+    feed->count = 0;
+    feed->sound = SIZE_MAX;
+    feed->closed = false;
+    feed->status = RX_OK;
+#pragma omp parallel for num_threads(feed->options.threads) schedule(static, 1)
+    for (size_t t = 0; t < feed->options.threads; t++) work(feed, &feed->engines[t]);
+    *chunks = feed->chunks;
+    *count = rx_min(feed->count, feed->sound);
+    if (feed->status != RX_OK) *err = feed->error;
+    return feed->status;
+}
+
+void rx_feed_destroy(rx_feed *feed)
+{
+    if (!feed) return;
+    for (size_t t = 0; feed->engines && t < feed->options.threads; t++)
+        rx_panel_engines_free(&feed->engines[t]);
+    for (size_t i = 0; feed->chunks && i < feed->capacity; i++)
+        rx_arena_free(&feed->chunks[i].arena);
+    free(feed->engines);
+    free(feed->chunks);
+    free(feed);
+}

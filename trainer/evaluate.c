@@ -1,0 +1,149 @@
+#include "trainer/evaluate.h"
+
+#include "model/feed.h"
+#include "trainer/tally.h"
+
+#include <stdlib.h>
+
+enum {
+    EXAMPLES_A_RANK = 4096, /* in one round */
+    MOST_EXAMPLES = 65536,
+    CACHE_BYTES = 24 << 20, /* for each thread; a rank that trains must stay small */
+};
+
+typedef struct {
+    const rx_frame *frame;
+    size_t example;
+} place;
+
+typedef struct {
+    const rx_dataset *data;
+    rx_split split;
+    rx_group *group;
+    rx_detail detail;
+    rx_panel panel;
+    rx_panel_engines engines;
+    rx_tally tally;
+
+    /* One round: a run of frames, of whose examples each rank marks a stretch. */
+    rx_arena frames, sentences;
+    RX_ARRAY(place) places;
+    RX_ARRAY(uint32_t) tokens;
+    RX_ARRAY(bool) same_text;
+    RX_ARRAY(float) marks;
+    RX_ARRAY(size_t) counts;
+    size_t first; /* of this rank's stretch */
+} evaluator;
+
+static rx_status load_round(evaluator *e, size_t *next, size_t end, rx_error *err)
+{
+    rx_arena_reset(&e->frames);
+    e->places.count = e->tokens.count = e->same_text.count = 0;
+    size_t enough = rx_min(EXAMPLES_A_RANK * rx_group_size(e->group), MOST_EXAMPLES);
+    for (; *next < end && e->places.count < enough; ++*next) {
+        rx_frame *frame = RX_TAKE(&e->frames, rx_frame, 1);
+        if (!frame) return RX_NO_MEMORY(err, "a frame");
+        RX_TRY(rx_frame_load(frame, e->data, e->split, *next, e->detail, &e->frames, err));
+        for (size_t i = 0; i < frame->n_examples; i++) {
+            RX_TRY(RX_PUSH(e->places, err, (place){frame, i}));
+            RX_TRY(RX_PUSH(e->tokens, err, frame->tokens[i]));
+            RX_TRY(RX_PUSH(e->same_text, err, rx_frame_pair(frame, i) > 0));
+        }
+    }
+    return RX_RESERVE(e->marks, e->places.count * e->panel.width, err);
+}
+
+/* Unpacks an example, unless example->sentence is its sentence already. */
+static rx_status unpack(place at, rx_example *example, rx_arena *arena, rx_error *err)
+{
+    example->pair = rx_frame_pair(at.frame, at.example);
+    if (example->sentence) return RX_OK;
+    rx_sentence *sentence = RX_TAKE(arena, rx_sentence, 1);
+    if (!sentence) return RX_NO_MEMORY(err, "a sentence");
+    example->sentence = sentence;
+    return rx_frame_sentence(sentence, at.frame, at.example, arena, err);
+}
+
+static rx_status fetch(void *context, size_t index, rx_example *example, rx_arena *arena,
+                       rx_error *err)
+{
+    const evaluator *e = context;
+    return unpack(e->places.at[e->first + index], example, arena, err);
+}
+
+static rx_status mark_stretch(evaluator *e, rx_error *err)
+{
+    size_t ranks = rx_group_size(e->group), rank = rx_group_rank(e->group), total = 0;
+    RX_TRY(RX_RESERVE(e->counts, ranks, err));
+    memset(e->counts.at, 0, ranks * sizeof *e->counts.at);
+    for (size_t i = 0; i < e->tokens.count; i++) total += e->tokens.at[i];
+    for (size_t i = 0, before = 0; i < e->tokens.count; before += e->tokens.at[i++])
+        e->counts.at[before * ranks / rx_max(total, before + 1)]++;
+    e->first = 0;
+    for (size_t r = 0; r < rank; r++) e->first += e->counts.at[r];
+    rx_work work = {
+        e->counts.at[rank], e->tokens.at + e->first, e->same_text.at + e->first, fetch, e,
+        rx_group_beat};
+    return rx_panel_mark(&e->engines, e->marks.at + e->first * e->panel.width, NULL, &work, err);
+}
+
+static rx_status tally_round(evaluator *e, rx_error *err)
+{
+    rx_example example = {0};
+    for (size_t i = 0; i < e->places.count; i++) {
+        if (!e->same_text.at[i]) {
+            rx_arena_reset(&e->sentences);
+            example.sentence = NULL;
+        }
+        RX_TRY(unpack(e->places.at[i], &example, &e->sentences, err));
+        RX_TRY(rx_tally_add(&e->tally, example.sentence, example.pair,
+                            e->marks.at + i * e->panel.width, err));
+    }
+    return RX_OK;
+}
+
+static rx_status evaluate(evaluator *e, rx_verdict *verdict, const rx_evaluation *how,
+                          rx_error *err)
+{
+    const rx_dataset_info *info = rx_dataset_about(e->data);
+    const rx_split_info *split = &info->splits[e->split];
+    bool first = rx_group_rank(e->group) == 0;
+    e->detail = first && how->level == RX_BAG_LEVEL ? RX_WITH_ORIGIN : RX_FOR_TRAINING;
+
+    rx_status s = rx_panel_init(&e->panel, how->models, how->n_models, err);
+    if (s == RX_OK)
+        s = rx_panel_engines_init(&e->engines, &e->panel, info, how->threads,
+                                  how->threads * CACHE_BYTES, err);
+    if (s == RX_OK)
+        s = rx_tally_init(&e->tally, &e->panel, how->level,
+                          info->has_negative ? info->labels.words.at[0].text : NULL, err);
+    for (size_t next = 0; next < split->n_frames;) {
+        if (s == RX_OK) s = load_round(e, &next, split->n_frames, err);
+        if (s == RX_OK) s = mark_stretch(e, err);
+        RX_TRY(rx_group_agree(e->group, s, err));
+        rx_group_collect(e->group, e->marks.at, e->counts.at, e->panel.width * sizeof(float));
+        if (first) s = tally_round(e, err);
+    }
+    if (first && s == RX_OK)
+        s = rx_dataset_rejected(e->data, e->split, rx_tally_miss, &e->tally, err);
+    if (first && s == RX_OK) s = rx_tally_finish(&e->tally, verdict, err);
+    if (first && s == RX_OK && how->level == RX_BAG_LEVEL && e->split != RX_TRAIN)
+        rx_json_set_count(verdict->scores, "shared_pairs", split->shared_pairs);
+    return rx_group_agree(e->group, s, err);
+}
+
+rx_status rx_evaluate_split(rx_verdict *verdict, const rx_evaluation *how, const rx_dataset *data,
+                            rx_split split, rx_group *group, rx_error *err)
+{
+    *verdict = (rx_verdict){0};
+    evaluator e = {.data = data, .split = split, .group = group};
+    rx_status s = evaluate(&e, verdict, how, err);
+    rx_tally_free(&e.tally);
+    rx_panel_engines_free(&e.engines);
+    rx_panel_free(&e.panel);
+    rx_arena_free(&e.frames);
+    rx_arena_free(&e.sentences);
+    void *arrays[] = {e.places.at, e.tokens.at, e.same_text.at, e.marks.at, e.counts.at};
+    for (size_t i = 0; i < RX_COUNT(arrays); i++) free(arrays[i]);
+    return s;
+}

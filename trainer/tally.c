@@ -1,0 +1,126 @@
+#include "trainer/tally.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+rx_status rx_tally_init(rx_tally *t, const rx_panel *panel, rx_level level, const char *negative,
+                        rx_error *err)
+{
+    *t = (rx_tally){.panel = panel, .level = level, .negative = negative, .bags.panel = panel};
+    RX_TRY(RX_RESERVE(t->means, panel->classes, err));
+    return rx_scorer_create(
+        &t->scorer, panel->lexicon->has_negative ? panel->labels[0].name.text : negative, err);
+}
+
+/* Data and model may have different names for the negative label. */
+static bool is_negative(const rx_tally *t, rx_word name)
+{
+    return (t->negative && rx_word_equal(name, rx_word_of(t->negative))) ||
+           (t->panel->lexicon->has_negative && rx_word_equal(name, t->panel->labels[0].name));
+}
+
+/* Lists the pair's relations in t->named, and flags those that the model knows in a row of gold. */
+static rx_status note_gold(rx_tally *t, const rx_pair *pair, size_t row, rx_error *err)
+{
+    const rx_lexicon *lexicon = t->panel->lexicon;
+    size_t classes = t->panel->classes;
+    RX_TRY(RX_RESERVE(t->gold, (row + 1) * classes, err));
+    RX_TRY(RX_RESERVE(t->named, pair->n_labels + classes, err));
+    for (; t->gold.count < (row + 1) * classes; t->gold.count++) t->gold.at[t->gold.count] = false;
+    t->named.count = 0;
+    for (const rx_label *l = pair->labels; l < pair->labels + pair->n_labels; l++) {
+        if (is_negative(t, l->name)) continue;
+        t->named.at[t->named.count++] = *l;
+        uint32_t id = rx_table_find(&lexicon->labels, l->name.text, l->name.size);
+        uint32_t class = rx_lexicon_class(lexicon, id, l->reversed);
+        bool *known = class == RX_NO_ID ? NULL : &t->gold.at[row * classes + class];
+        t->facts += !known || !*known;
+        if (known) *known = true;
+    }
+    return RX_OK;
+}
+
+/* Counts an example's or a bag's scores towards the threshold, and leaves them in t->means. */
+static void note_scores(rx_tally *t, const float *marks, size_t row)
+{
+    const rx_panel *p = t->panel;
+    for (size_t c = 0; c < p->classes; c++) {
+        float mean = t->means.at[c] = rx_panel_mean(p, marks, c);
+        if (c < p->lexicon->has_negative || !(mean > 0)) continue;
+        size_t step = rx_min((size_t)ceilf(mean * RX_THRESHOLDS), RX_THRESHOLDS) - 1;
+        t->answers[step]++;
+        t->hits[step] += t->gold.at[row * p->classes + c];
+    }
+}
+
+static rx_status add_example(rx_tally *t, const rx_pair *pair, const float *marks, rx_error *err)
+{
+    const rx_panel *p = t->panel;
+    t->gold.count = 0;
+    RX_TRY(note_gold(t, pair, 0, err));
+    rx_label *guess = t->named.at + t->named.count;
+    size_t guesses = 0;
+    if (marks) note_scores(t, marks, 0);
+    if (marks && t->named.count <= 1)
+        guess[guesses++] = p->labels[rx_panel_best(p, marks, RX_SENTENCE_LEVEL)];
+    for (size_t c = 0; marks && t->named.count > 1 && c < p->classes; c++)
+        if (rx_panel_reports(p, marks, c)) guess[guesses++] = p->labels[c];
+    return rx_scorer_add_example(t->scorer, t->named.at, t->named.count, guess, guesses, err);
+}
+
+rx_status rx_tally_add(rx_tally *t, const rx_sentence *sentence, size_t pair, const float *marks,
+                       rx_error *err)
+{
+    if (t->level == RX_SENTENCE_LEVEL) return add_example(t, &sentence->pairs[pair], marks, err);
+    size_t bag;
+    RX_TRY(rx_bags_add(&t->bags, &bag, sentence, pair, marks, err));
+    RX_TRY(note_gold(t, &sentence->pairs[pair], bag, err));
+    return rx_scorer_add_facts(t->scorer, t->bags.keys.words.at[bag], t->named.at, t->named.count,
+                               err);
+}
+
+rx_status rx_tally_miss(void *tally, const rx_sentence *sentence, rx_error *err)
+{
+    for (size_t pair = 0; pair < sentence->n_pairs; pair++)
+        RX_TRY(rx_tally_add(tally, sentence, pair, NULL, err));
+    return RX_OK;
+}
+
+/* The step with the best F1, and of equals the one nearest to a half. */
+static float best_threshold(const rx_tally *t)
+{
+    int best = RX_THRESHOLDS / 2;
+    double most = 0, answers = 0, hits = 0;
+    for (int step = RX_THRESHOLDS - 1; step >= 0; step--) {
+        answers += (double)t->answers[step];
+        hits += (double)t->hits[step];
+        double f1 = hits > 0 ? hits / (answers + (double)t->facts) : 0;
+        if (f1 > most ||
+            (f1 == most && abs(2 * step - RX_THRESHOLDS) < abs(2 * best - RX_THRESHOLDS)))
+            best = step, most = f1;
+    }
+    return (float)best / RX_THRESHOLDS;
+}
+
+rx_status rx_tally_finish(rx_tally *t, rx_verdict *verdict, rx_error *err)
+{
+    for (size_t bag = 0; bag < rx_bags_count(&t->bags); bag++) {
+        const float *marks = rx_bags_marks(&t->bags, bag);
+        if (marks[0] < 0) continue;
+        note_scores(t, marks, bag);
+        RX_TRY(rx_scorer_add_bag(t->scorer, t->bags.keys.words.at[bag], t->panel->labels,
+                                 t->means.at, t->panel->classes, err));
+    }
+    verdict->threshold = best_threshold(t);
+    return t->level == RX_BAG_LEVEL ? rx_scorer_bag_scores(t->scorer, &verdict->scores, err)
+                                    : rx_scorer_sentence_scores(t->scorer, &verdict->scores, err);
+}
+
+void rx_tally_free(rx_tally *t)
+{
+    rx_scorer_destroy(t->scorer);
+    rx_bags_free(&t->bags);
+    free(t->gold.at);
+    free(t->named.at);
+    free(t->means.at);
+}

@@ -1,0 +1,34 @@
+/* trainer/tally.h: hold a panel's marks against the gold labels. */
+#pragma once
+
+#include "model/bags.h"
+#include "trainer/evaluate.h"
+#include "trainer/scorer.h"
+
+enum { RX_THRESHOLDS = 1000 };
+
+typedef struct {
+    const rx_panel *panel;
+    rx_level level;
+    const char *negative; /* the gold's own name for it, or NULL */
+    rx_scorer *scorer;
+    rx_bags bags;
+    RX_ARRAY(bool) gold;      /* [bags,classes], or one row at sentence level */
+    RX_ARRAY(rx_label) named; /* scratch */
+    RX_ARRAY(float) means;
+    uint64_t facts, answers[RX_THRESHOLDS], hits[RX_THRESHOLDS]; /* by the step below the score */
+} rx_tally;
+
+/* Free it after a failure too. */
+rx_status rx_tally_init(rx_tally *t, const rx_panel *panel, rx_level level, const char *negative,
+                        rx_error *err);
+
+/* One example. With NULL marks it had no answer, and its gold is missed. */
+rx_status rx_tally_add(rx_tally *t, const rx_sentence *sentence, size_t pair, const float *marks,
+                       rx_error *err);
+
+/* All pairs of a sentence that had no answer; `tally` is a rx_tally. */
+rx_status rx_tally_miss(void *tally, const rx_sentence *sentence, rx_error *err);
+
+rx_status rx_tally_finish(rx_tally *t, rx_verdict *verdict, rx_error *err);
+void rx_tally_free(rx_tally *t);
