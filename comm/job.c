@@ -1,12 +1,15 @@
 #include "comm/job.h"
 
 #include "base/array.h"
+#include "base/file.h"
 
 #include <mpi.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 static size_t number_in(const char *variable)
 {
@@ -31,6 +34,16 @@ rx_launch rx_launch_of_process(void)
             return (rx_launch){launchers[i].name, number_in(launchers[i].rank),
                                number_in(launchers[i].size)};
     return (rx_launch){NULL, 0, 1};
+}
+
+bool rx_messages_reach_terminal(void)
+{
+    struct stat mine;
+    if (!rx_launch_of_process().launcher || fstat(STDERR_FILENO, &mine) || !S_ISFIFO(mine.st_mode))
+        return isatty(STDERR_FILENO);
+    char parents[32] = "";
+    return readlink(rx_path_of("/proc/%d/fd/2", getppid()).text, parents, sizeof parents - 1) > 0 &&
+           (strstr(parents, "/dev/pts/") || strstr(parents, "/dev/tty"));
 }
 
 const char *rx_mpi_library(void)

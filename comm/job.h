@@ -14,6 +14,9 @@ typedef struct {
 /* What mpirun or srun says in the environment. */
 rx_launch rx_launch_of_process(void);
 
+/* Whether standard error is a terminal, or is forwarded to one by a launcher on this host. */
+bool rx_messages_reach_terminal(void);
+
 /* The MPI library's name and version. */
 const char *rx_mpi_library(void);
 

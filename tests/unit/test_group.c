@@ -40,8 +40,8 @@ static void uneven_and_empty_shares_arrive_in_rank_order(void **state)
     (void)state;
     for (int everywhere = 0; everywhere < 2; everywhere++) {
         size_t counts[MOST_RANKS], total = 0;
-        rx_group_counts(world, counts, rank == 1 ? 0 : 1000 * rank + 3);
-        static uint32_t all[1000 * MOST_RANKS * MOST_RANKS][3];
+        rx_group_counts(world, counts, rank == 2 ? 0 : 17000 / (rank + 1));
+        static uint32_t all[17000 * MOST_RANKS][3];
         memset(all, 0, sizeof all);
         for (size_t r = 0; r < size; r++)
             for (size_t i = 0; i < counts[r]; i++, total++)

@@ -1,0 +1,67 @@
+#include "launch/presets.h"
+
+#include "base/system.h"
+
+typedef struct {
+    const char *name, *summary;
+    const char *base;   /* a preset whose values come first, or NULL for the options' defaults */
+    const char *values; /* key=value, separated by spaces */
+} preset;
+
+static const preset presets[] = {
+    {"fast", "enriched-dot made bidirectional, with Adam: as good in a sixth of the epochs", NULL,
+     "attention=dot bidirectional=true hidden=100 entity_states=true "
+     "optimiser=adam learning_rate=0.01 batch_size=200 epochs=5"},
+    {"enriched", "Enriched attention (Adel and Strötgen 2021), additive", NULL,
+     "optimiser=sgd learning_rate=1 batch_size=50 epochs=30 length_pool=50"},
+    {"enriched-dot", "The same with dot-product attention", "enriched", "attention=dot"},
+    {"tacred", "enriched with the entities masked, as is usual on TACRED", "enriched", "mask=true"},
+    {"pa-lstm", "Position-aware attention, the baseline: tacred without the added features",
+     "tacred", "hops_size=0 path_size=0 type_size=0 attention_size=200 position_size=30"},
+    {"capsule", "Attention-based capsule network (Zhang et al. 2018), on bags", NULL,
+     "architecture=capsule level=bag word_size=50 position_size=5 hidden=300 word_dropout=0 "
+     "optimiser=adam learning_rate=0.003 batch_size=128 epochs=6"},
+};
+
+static rx_status unknown(const char *name, rx_error *err)
+{
+    rx_error_set(err, __FILE__, __LINE__, "unknown preset '%s'; expected %s", name,
+                 presets[0].name);
+    for (size_t i = 1; i < RX_COUNT(presets); i++)
+        rx_error_set(err, __FILE__, __LINE__, "%s, %s", err->cause, presets[i].name);
+    return RX_EINPUT;
+}
+
+rx_status rx_preset_apply(rx_options *set, const char *name, rx_error *err)
+{
+    const preset *p = presets;
+    while (strcmp(p->name, name) != 0)
+        if (++p == presets + RX_COUNT(presets)) return unknown(name, err);
+    if (p->base) RX_TRY(rx_preset_apply(set, p->base, err));
+    char key[48], value[48];
+    int used;
+    for (const char *c = p->values; sscanf(c, " %47[^=]=%47s%n", key, value, &used) == 2; c += used)
+        RX_TRY(rx_options_set(set, key, value, RX_FROM_PRESET, err));
+    return RX_OK;
+}
+
+const char *rx_preset_choose(const rx_dataset_info *data, const rx_model *init)
+{
+    const rx_split_info *train = &data->splits[RX_TRAIN];
+    bool bags = init ? rx_model_settings(init)->architecture == RX_CAPSULE
+                     : train->plural_bags && 10 * train->plural_bags >= train->bags;
+    const char *name = bags ? "capsule" : "fast";
+    if (init)
+        rx_note("Using --preset %s, which suits the --init model.", name);
+    else
+        rx_note("Using --preset %s, as %s a tenth of the entity pairs have several sentences.",
+                name, bags ? "at least" : "under");
+    return name;
+}
+
+void rx_presets_help(FILE *out)
+{
+    fputs("\nPresets:\n", out);
+    for (size_t i = 0; i < RX_COUNT(presets); i++)
+        fprintf(out, "  %-14s%s\n", presets[i].name, presets[i].summary);
+}
