@@ -9,17 +9,26 @@
 /* MPI counts are ints, so long messages go in pieces of this many bytes. */
 #define PIECE ((size_t)1 << 30)
 
+/* Over TCP, Open MPI sends a message above 64 KiB only once the receiver has answered, and that
+ * answer queues behind the receiver's own data: the two directions take turns. So between hosts
+ * each rank moves at most this much in one call, which halves the time on a 1 Gbit/s link. */
+#define EAGER_PIECE ((size_t)60 << 10)
+
 rx_status rx_group_adopt(rx_group **out, MPI_Comm comm, rx_error *err)
 {
-    int rank = 0, size = 1;
+    int rank = 0, size = 1, neighbours = 1;
+    MPI_Comm host = MPI_COMM_NULL;
     if (comm != MPI_COMM_NULL) {
         MPI_Comm_rank(comm, &rank);
         MPI_Comm_size(comm, &size);
+        MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+        MPI_Comm_size(host, &neighbours);
     }
     rx_group *g = *out = calloc(1, sizeof *g + 2 * (size_t)size * sizeof(int));
     if (!g && comm != MPI_COMM_NULL) rx_abandon_job("out of memory for a group of ranks");
     if (!g) return RX_NO_MEMORY(err, "a group of ranks");
-    *g = (rx_group){.comm = comm, .rank = (size_t)rank, .size = (size_t)size};
+    *g = (rx_group){.comm = comm, .host = host, .rank = (size_t)rank, .size = (size_t)size};
+    g->spans_hosts = neighbours < size;
     g->counts = (int *)(g + 1);
     g->starts = g->counts + size;
     return RX_OK;
@@ -28,6 +37,7 @@ rx_status rx_group_adopt(rx_group **out, MPI_Comm comm, rx_error *err)
 void rx_group_release(rx_group *group)
 {
     if (group->comm != MPI_COMM_NULL) MPI_Comm_free(&group->comm);
+    if (group->host != MPI_COMM_NULL) MPI_Comm_free(&group->host);
     free(group);
 }
 
@@ -84,7 +94,8 @@ rx_status rx_group_agree(rx_group *group, rx_status status, rx_error *err)
 void rx_group_sum(rx_group *group, float *values, size_t count)
 {
     if (group->size == 1) return;
-    for (size_t at = 0, most = PIECE / sizeof *values; at < count; at += most)
+    size_t most = (group->spans_hosts ? EAGER_PIECE * group->size : PIECE) / sizeof *values;
+    for (size_t at = 0; at < count; at += most)
         RX_WAIT(MPI_Allreduce(MPI_IN_PLACE, values + at, (int)rx_min(most, count - at), MPI_FLOAT,
                               MPI_SUM, group->comm));
 }
@@ -128,8 +139,18 @@ void rx_group_share(rx_group *group, void *all, const size_t *counts, size_t ite
 {
     if (group->size == 1) return;
     MPI_Datatype type = lay_out(group, counts, item);
-    RX_WAIT(MPI_Allgatherv(MPI_IN_PLACE, 0, type, all, group->counts, group->starts, type,
-                           group->comm));
+    size_t most = group->spans_hosts ? rx_max(EAGER_PIECE / item, 1) : INT_MAX;
+    for (size_t done = 0, left = 1; left; done += most) {
+        left = 0;
+        for (size_t r = 0; r < group->size; r++) {
+            size_t rest = counts[r] - rx_min(done, counts[r]);
+            if (done) group->starts[r] += group->counts[r];
+            group->counts[r] = (int)rx_min(rest, most);
+            left += rest > most;
+        }
+        RX_WAIT(MPI_Allgatherv(MPI_IN_PLACE, 0, type, all, group->counts, group->starts, type,
+                               group->comm));
+    }
     MPI_Type_free(&type);
 }
 

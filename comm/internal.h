@@ -9,7 +9,9 @@
 
 struct rx_group {
     MPI_Comm comm; /* MPI_COMM_NULL if MPI was never started */
+    MPI_Comm host; /* those of its ranks that share this one's memory; or MPI_COMM_NULL */
     size_t rank, size;
+    bool spans_hosts;
     size_t threads, idle_cores;
     int *counts, *starts; /* room for one of each for every rank */
 };

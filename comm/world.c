@@ -41,12 +41,8 @@ static void share_cores(rx_group *group)
     sched_getaffinity(getppid(), sizeof launchers, &launchers);
     int users[CPU_SETSIZE];
     for (size_t core = 0; core < CPU_SETSIZE; core++) users[core] = CPU_ISSET(core, &mine) != 0;
-    if (group->size > 1) {
-        MPI_Comm host;
-        MPI_Comm_split_type(group->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-        MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, host);
-        MPI_Comm_free(&host);
-    }
+    if (group->size > 1)
+        MPI_Allreduce(MPI_IN_PLACE, users, CPU_SETSIZE, MPI_INT, MPI_SUM, group->host);
     double share = 1e-6; /* so that three thirds make one */
     for (size_t core = 0; core < CPU_SETSIZE; core++) {
         if (CPU_ISSET(core, &mine)) share += 1.0 / users[core];
