@@ -4,7 +4,6 @@
 #include "shards/sorter.h"
 
 #include <instance.pb-c.h>
-#include <stdlib.h>
 
 typedef struct rx_frame_body {
     const rx_dataset *data;
@@ -212,10 +211,7 @@ static rx_status walk_shard(walk *w, rx_error *err)
 
 static rx_status run_walk(walk w, bool in_input_order, rx_error *err)
 {
-    const char *folder = getenv("TMPDIR");
-    if (in_input_order)
-        RX_TRY(rx_sorter_create(&w.sorter, folder && *folder ? folder : P_tmpdir, RX_SORT_MEMORY,
-                                err));
+    if (in_input_order) RX_TRY(rx_sorter_create(&w.sorter, NULL, RX_SORT_MEMORY, err));
     rx_status s = walk_shard(&w, err);
     rx_sorter_destroy(w.sorter);
     rx_arena_free(&w.frame);

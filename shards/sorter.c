@@ -77,7 +77,8 @@ rx_status rx_sorter_create(rx_sorter **out, const char *folder, size_t memory, r
 {
     rx_sorter *s = *out = calloc(1, sizeof *s);
     if (!s) return RX_NO_MEMORY(err, "sorting");
-    s->folder = rx_path_of("%s", folder);
+    if (!folder) folder = getenv("TMPDIR");
+    s->folder = rx_path_of("%s", folder && *folder ? folder : P_tmpdir);
     s->memory = memory;
     return RX_OK;
 }

@@ -24,7 +24,8 @@ typedef struct rx_sorter rx_sorter;
 
 enum { RX_SORT_MEMORY = 32 << 20 };
 
-/* Holds about `memory` bytes, and spills into `folder`. *out is NULL on failure. */
+/* Holds about `memory` bytes, and spills into `folder`, or if that is NULL into $TMPDIR. *out is
+ * NULL on failure. */
 rx_status rx_sorter_create(rx_sorter **out, const char *folder, size_t memory, rx_error *err);
 
 /* Copies the item. */
