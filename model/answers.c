@@ -16,8 +16,11 @@ typedef struct {
 } witness;
 
 struct rx_bag_note {
-    const witness *first, **evidence; /* the latter by class, */
-    float *highest;                   /* with the mean mark that earned it */
+    const witness *first;
+    struct evidence {
+        const witness *witness;
+        float mean;
+    } * evidence; /* by class */
     size_t sentences;
 };
 
@@ -210,14 +213,13 @@ static void note_example(rx_answers *a, struct rx_bag_note *note, witness w, con
     const witness *kept = NULL;
     if (!note->sentences++) {
         note->first = kept = keep(w, &a->memory);
-        note->evidence = RX_TAKE(&a->memory, const witness *, p->classes);
-        note->highest = RX_TAKE(&a->memory, float, p->classes);
+        note->evidence = RX_TAKE(&a->memory, struct evidence, p->classes);
     }
     for (size_t c = 0; c < p->classes; c++) {
         float mean = rx_panel_mean(p, marks, c);
-        if (note->sentences > 1 && !(mean > note->highest[c])) continue;
-        note->evidence[c] = kept = kept ? kept : keep(w, &a->memory);
-        note->highest[c] = mean;
+        if (note->sentences > 1 && !(mean > note->evidence[c].mean)) continue;
+        if (!kept) kept = keep(w, &a->memory);
+        note->evidence[c] = (struct evidence){kept, mean};
     }
 }
 
@@ -236,9 +238,8 @@ static rx_status collect(rx_answers *a, const rx_chunk *chunk, rx_error *err)
             note_example(a, &a->notes.at[bag], w, marks);
             marks += a->panel->width;
             if (attention) attention += s->n_tokens;
-            /* No other sentence can join a pair without ids, so it need not wait if it is first. */
-            if (bag == 0 && !(w.head.entity.text && w.tail.entity.text))
-                RX_TRY(rx_answers_finish(a, err));
+            /* No other sentence can join a lone pair, so it need not wait if it is first. */
+            if (bag == 0 && !rx_has_bag(s)) RX_TRY(rx_answers_finish(a, err));
         }
     }
     return RX_OK;
@@ -267,7 +268,7 @@ rx_status rx_answers_finish(rx_answers *answers, rx_error *err)
         const struct rx_bag_note *note = &answers->notes.at[bag];
         const float *marks = rx_bags_marks(&answers->bags, bag);
         size_t best = rx_panel_best(answers->panel, marks, RX_BAG_LEVEL);
-        const witness *evidence = note->evidence[best];
+        const witness *evidence = note->evidence[best].witness;
         json_object *line = line_of(answers, note->first, evidence, marks, best);
         add(line, "sentences", json_object_new_uint64(note->sentences));
         add(line, "evidence", id_json(evidence->id, evidence->number));

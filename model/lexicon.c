@@ -47,7 +47,7 @@ rx_status rx_lexicon_build(rx_lexicon *lexicon, const rx_dataset_info *data, con
     RX_TRY(add_all(&lexicon->words, &data->words, data->vocabulary, err));
     RX_TRY(add_all(&lexicon->tags, &data->tags, data->train_tags, err));
     for (size_t i = 0; mask && i < 2 * lexicon->tags.words.count; i++) {
-        mask_word word = mask_of(lexicon, i % 2, (int32_t)(i / 2));
+        mask_word word = mask_of(lexicon, (int)(i % 2), (int32_t)(i / 2));
         RX_TRY(rx_table_add(&lexicon->words, NULL, word.text, strlen(word.text), err));
     }
     return add_all(&lexicon->labels, &data->labels, data->train_labels, err);

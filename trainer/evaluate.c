@@ -73,12 +73,12 @@ static rx_status fetch(void *context, size_t index, rx_example *example, rx_aren
 
 static rx_status mark_stretch(evaluator *e, rx_error *err)
 {
-    size_t ranks = rx_group_size(e->group), rank = rx_group_rank(e->group), total = 0;
+    size_t ranks = rx_group_size(e->group), rank = rx_group_rank(e->group), total = 1;
     RX_TRY(RX_RESERVE(e->counts, ranks, err));
     memset(e->counts.at, 0, ranks * sizeof *e->counts.at);
     for (size_t i = 0; i < e->tokens.count; i++) total += e->tokens.at[i];
     for (size_t i = 0, before = 0; i < e->tokens.count; before += e->tokens.at[i++])
-        e->counts.at[before * ranks / rx_max(total, before + 1)]++;
+        e->counts.at[before * ranks / total]++;
     e->first = 0;
     for (size_t r = 0; r < rank; r++) e->first += e->counts.at[r];
     rx_work work = {

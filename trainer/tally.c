@@ -15,8 +15,10 @@ rx_status rx_tally_init(rx_tally *t, const rx_panel *panel, rx_level level, cons
 /* Data and model may have different names for the negative label. */
 static bool is_negative(const rx_tally *t, rx_word name)
 {
-    return (t->negative && rx_word_equal(name, rx_word_of(t->negative))) ||
-           (t->panel->lexicon->has_negative && rx_word_equal(name, t->panel->labels[0].name));
+    const rx_lexicon *lexicon = t->panel->lexicon;
+    uint32_t id = rx_table_find(&lexicon->labels, name.text, name.size);
+    if (id != RX_NO_ID) return id == 0 && lexicon->has_negative;
+    return t->negative ? rx_word_equal(name, rx_word_of(t->negative)) : rx_sounds_negative(name);
 }
 
 /* Lists the pair's relations in t->named, and flags those that the model knows in a row of gold. */

@@ -282,7 +282,7 @@ INLINE float *make_pulls(const work *w, const rx_routing *r, const float *sums, 
                          const size_t d)
 {
     size_t table = w->parents * (d + 1);
-    float *pull = w->pulls + turn * table;
+ float *pull = w->pulls + turn * table;
     if (turn == 1)
         memset(pull, 0, table * sizeof *pull);
     else
