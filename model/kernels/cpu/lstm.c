@@ -71,9 +71,10 @@ void KERNEL(lstm)(rx_mat h, const rx_recurrence *r, const rx_packed *recurrent)
     }
 }
 
-/* Leaves in c the gradient of the cell before it, where that token finds it as `after`. */
-INLINE void cell_back(float *gates, float *c, const float *dh, const float *before,
-                      const float *after, size_t units)
+/* The next token's cell is at c + step. Leaves in c its share of the gradient of the cell before.
+ */
+INLINE void cell_back(float *gates, float *c, const float *dh, ptrdiff_t step, bool first,
+                      bool last, size_t units)
 {
     for (size_t j = 0; j < units; j += LANES) {
         size_t n = units - j;
@@ -82,9 +83,9 @@ INLINE void cell_back(float *gates, float *c, const float *dh, const float *befo
         vec g = load(at + 2 * units, n), o = load(at + 3 * units, n);
         vec squashed = tangent(load(c + j, n)), dstate = load(dh + j, n);
         vec dc = dstate * o * (1 - squashed * squashed);
-        if (after) dc += load(after + j, n);
+        if (!last) dc += load(c + step + j, n);
         store(at, dc * g * i * (1 - i), n);
-        store(at + units, before ? dc * load(before + j, n) * f * (1 - f) : (vec){0}, n);
+        store(at + units, first ? (vec){0} : dc * load(c - step + j, n) * f * (1 - f), n);
         store(at + 2 * units, dc * i * (1 - g * g), n);
         store(at + 3 * units, dstate * squashed * o * (1 - o), n);
         store(c + j, dc * f, n);
@@ -107,8 +108,7 @@ void KERNEL(lstm_back)(rx_mat dh, const rx_recurrence *r, const rx_packed *recur
             for (size_t i = 0; i < product.m; i++) {
                 size_t row = (size_t)(rows[i] = g.rows[i] + t * g.direction);
                 cell_back(rx_row(r->gates, row), rx_row(r->cells, row), rx_row(dh, row),
-                          t ? rx_row(r->cells, row - g.direction) : NULL,
-                          t + 1 < g.length[i] ? rx_row(r->cells, row + g.direction) : NULL,
+                          g.direction * (ptrdiff_t)r->cells.stride, t == 0, t + 1 == g.length[i],
                           dh.cols);
             }
             product.backwards = t % 2;

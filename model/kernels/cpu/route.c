@@ -14,7 +14,7 @@ enum {
 /* One sentence's work space. Children are in bundles of LANES, each d + 1 vectors: the values,
  * then the activation |u|, which is 0 in lanes past the last child. */
 typedef struct {
-    size_t parents, d, children, bundles;
+    size_t parents, children, bundles;
     vec *raw, *u, *du;     /* [bundles][d + 1] */
     vec *shares, *dshares; /* [CHUNK][parents] */
     vec *partial;          /* [parents][d + 1] sums that are still spread over lanes */
@@ -22,32 +22,33 @@ typedef struct {
     float *dpull, *dsums;  /* [parents][d + 1] */
 } work;
 
-static size_t lay_out(work *w, const rx_routing *r, size_t rows, float *scratch)
+static size_t bundles_of(const rx_routing *r, size_t rows)
 {
-    w->parents = r->b.rows;
-    w->d = r->b.cols;
-    w->children = rows * r->children.cols / w->d;
-    w->bundles = rx_round_up(rx_ceil_div(w->children, LANES), CHUNK);
-    size_t all = w->bundles * (w->d + 1), shares = CHUNK * w->parents;
-    size_t table = w->parents * (w->d + 1);
-    if (scratch) {
-        w->raw = (vec *)scratch;
-        w->u = w->raw + all;
-        w->du = w->u + all;
-        w->shares = w->du + all;
-        w->dshares = w->shares + shares;
-        w->partial = w->dshares + shares;
-        w->dpull = (float *)(w->partial + table);
-        w->dsums = w->dpull + table;
-        w->pulls = w->dsums + table;
-    }
-    return (3 * all + 2 * shares + table) * LANES + (2 + r->iterations) * table;
+    return rx_round_up(rx_ceil_div(rows * r->children.cols / r->b.cols, LANES), CHUNK);
 }
 
 size_t KERNEL(route_scratch)(const rx_routing *r, size_t longest)
 {
-    work w;
-    return lay_out(&w, r, longest, NULL);
+    size_t parents = r->b.rows, width = r->b.cols + 1, table = parents * width;
+    return (3 * bundles_of(r, longest) * width + parents * 2 * CHUNK + table) * LANES +
+           (2 + r->iterations) * table;
+}
+
+static void lay_out(work *w, const rx_routing *r, size_t rows)
+{
+    size_t d = r->b.cols, table = r->b.rows * (d + 1);
+    w->parents = r->b.rows;
+    w->children = rows * r->children.cols / d;
+    w->bundles = bundles_of(r, rows);
+    w->raw = (vec *)r->scratch;
+    w->u = w->raw + w->bundles * (d + 1);
+    w->du = w->u + w->bundles * (d + 1);
+    w->shares = w->du + w->bundles * (d + 1);
+    w->dshares = w->shares + CHUNK * w->parents;
+    w->partial = w->dshares + CHUNK * w->parents;
+    w->dpull = (float *)(w->partial + table);
+    w->dsums = w->dpull + table;
+    w->pulls = w->dsums + table;
 }
 
 /* squash(x) = gain * x, from the square of x's length; slope is twice gain's derivative. */
@@ -282,7 +283,7 @@ INLINE float *make_pulls(const work *w, const rx_routing *r, const float *sums, 
                          const size_t d)
 {
     size_t table = w->parents * (d + 1);
- float *pull = w->pulls + turn * table;
+    float *pull = w->pulls + turn * table;
     if (turn == 1)
         memset(pull, 0, table * sizeof *pull);
     else
@@ -299,7 +300,7 @@ INLINE rx_mat start_sentence(work *w, const rx_routing *r, size_t s, const size_
 {
     const int32_t *start = r->rows.start + s;
     rx_mat rows = rx_rows(r->children, (size_t)start[0], (size_t)(start[1] - start[0]));
-    lay_out(w, r, rows.rows, r->scratch);
+    lay_out(w, r, rows.rows);
     squash_children(w, rows, d);
     return rows;
 }
