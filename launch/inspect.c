@@ -1,4 +1,5 @@
 #include "launch/command.h"
+#include "model/members.h"
 #include "shards/survey.h"
 
 #include <math.h>
@@ -113,6 +114,43 @@ static rx_status survey_data(json_object **out, const char *path, rx_error *err)
     return s;
 }
 
+/* An ensemble is described by its first member. Loading has verified them all. */
+static rx_status describe_model(json_object **out, const char *path, rx_error *err)
+{
+    const rx_kernels *kernels;
+    rx_members members = {0};
+    RX_TRY(rx_kernels_choose(&kernels, &(rx_place_options){0}, err));
+    rx_status s = rx_members_add(&members, path, kernels, err);
+    if (s == RX_OK) {
+        *out = rx_model_describe(members.at[0]);
+        if (members.count > 1) rx_json_set_count(*out, "members", members.count);
+    }
+    rx_members_free(&members);
+    return s;
+}
+
+static void print_member(int indent, const char *key, json_object *value)
+{
+    bool is_list = json_object_is_type(value, json_type_array);
+    printf("%*s%s:", indent, "", key);
+    for (size_t i = 0; is_list && i < json_object_array_length(value); i++)
+        printf("%s %s", i ? "," : "", text_at(value, i));
+    if (!is_list && !json_object_is_type(value, json_type_object))
+        printf(" %s", value ? json_object_get_string(value) : "none");
+    putchar('\n');
+}
+
+static void print_model(json_object *about)
+{
+    json_object_iter outer, inner;
+    json_object_object_foreachC(about, outer)
+    {
+        print_member(0, outer.key, outer.val);
+        if (!json_object_is_type(outer.val, json_type_object)) continue;
+        json_object_object_foreachC(outer.val, inner) print_member(2, inner.key, inner.val);
+    }
+}
+
 static rx_status run(rx_call *call, rx_error *err)
 {
     inspect_options options;
@@ -120,11 +158,12 @@ static rx_status run(rx_call *call, rx_error *err)
     RX_TRY(rx_call_parse(call, err));
     const char *path = call->options.arguments.at[0];
     json_object *found;
-    RX_TRY(survey_data(&found, path, err));
+    bool is_data = rx_is_dataset(path);
+    RX_TRY((is_data ? survey_data : describe_model)(&found, path, err));
     if (options.json)
         puts(rx_json_indented(found));
     else
-        print_survey(found);
+        (is_data ? print_survey : print_model)(found);
     json_object_put(found);
     return RX_OK;
 }

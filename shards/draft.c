@@ -24,17 +24,16 @@ void rx_reject_bare(rx_draft *draft)
     rx_reject(draft, "the record marks no entities, so mentions or a tagger are needed");
 }
 
-static void reject_crowd(rx_draft *draft, size_t mentions)
+static void reject_crowd(rx_draft *draft)
 {
-    rx_reject(draft, "the sentence has more than the limit of %d mentions: %zu", RX_MOST_MENTIONS,
-              mentions);
+    rx_reject(draft, "the sentence has more than the limit of %d mentions", RX_MOST_MENTIONS);
 }
 
 bool rx_draft_reserve(rx_draft *draft, size_t mentions, size_t links)
 {
-    /* Formats that list pairs repeat their mentions, which are counted again once merged. */
-    if (mentions > (draft->all_pairs ? RX_MOST_MENTIONS : 16 * RX_MOST_MENTIONS)) {
-        reject_crowd(draft, mentions);
+    /* Formats that list pairs repeat their mentions, which are counted exactly once merged. */
+    if (mentions > (size_t)16 * RX_MOST_MENTIONS) {
+        reject_crowd(draft);
         return false;
     }
     if (links > MOST_LINKS) {
@@ -105,7 +104,7 @@ static void annotate(rx_sentence *s, rx_draft *d)
     }
 }
 
-/* Mentions come in text order with the longer last, so where they nest the outer type shows. */
+/* Where mentions overlap, the later one's type shows. */
 static void tag_from_mentions(rx_sentence *s, rx_arena *arena)
 {
     for (size_t m = 0; m < s->n_mentions; m++)
@@ -146,7 +145,7 @@ static void arrange_mentions(rx_sentence *s, rx_draft *d)
         s->n_mentions = rx_max(s->n_mentions, to + 1);
         s->mentions[moved[i] = to] = old[i];
     }
-    if (s->n_mentions > RX_MOST_MENTIONS) reject_crowd(d, s->n_mentions);
+    if (s->n_mentions > RX_MOST_MENTIONS) reject_crowd(d);
     for (rx_link *link = d->links; link < d->links + d->n_links; link++) {
         link->head = moved[link->head];
         link->tail = moved[link->tail];
@@ -199,6 +198,7 @@ void rx_draft_finish(rx_sentence *s, rx_draft *d)
         const rx_draft_mention *m = &d->mentions[i];
         s->mentions[i] = (rx_mention){.name = m->name, .entity = m->entity, .type = m->type};
     }
+    if (d->all_pairs && d->n_mentions > RX_MOST_MENTIONS) reject_crowd(d);
     if (!d->error) rx_draft_locate(s, d);
     if (!d->error) annotate(s, d);
     if (!d->error && (d->all_pairs || d->n_mentions > 2)) arrange_mentions(s, d);

@@ -35,6 +35,10 @@ typedef struct {
     rx_link *links;
     size_t n_mentions, n_links;
     bool all_pairs, labelled;
+    /* In a document: which sentence this is, and the tokens before it. The format adds the
+     * sentence's own to the latter, and the next draft starts from there. */
+    size_t part;
+    int64_t tokens_before;
 } rx_draft;
 
 /* Keeps the first reason given. Write it as "cause: details", for import counts them by cause. */

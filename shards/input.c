@@ -26,6 +26,11 @@ void rx_input_fail(rx_input *in, const char *format, ...)
     in->ended = true;
 }
 
+void rx_input_cut_short(rx_input *in)
+{
+    rx_input_fail(in, "the file ends in the middle of a record; it may have been cut short");
+}
+
 bool rx_input_allows(rx_input *in, size_t size)
 {
     if (size > RX_MOST_RECORD_BYTES)

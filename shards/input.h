@@ -62,6 +62,9 @@ bool rx_input_may_wait(rx_input *in);
 /* Ends the input with RX_EINPUT and "name:line: cause", unless it has failed already. */
 void rx_input_fail(rx_input *in, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* The same, for an input that ends inside a record. */
+void rx_input_cut_short(rx_input *in);
+
 /* Fails the input if a record of this size is past the limit, and says whether it is within. */
 bool rx_input_allows(rx_input *in, size_t size);
 

@@ -3,11 +3,6 @@
 #include "shards/text.h"
 #include "shards/value.h"
 
-static void fail_cut_short(rx_input *in)
-{
-    rx_input_fail(in, "the file ends in the middle of a record; it may have been cut short");
-}
-
 bool rx_json_stream_starts(rx_word line)
 {
     size_t i = 0;
@@ -59,7 +54,7 @@ static size_t value_end(rx_input *in, size_t at, bool may_be_line)
             return 0;
         }
     }
-    fail_cut_short(in);
+    rx_input_cut_short(in);
     return 0;
 }
 
@@ -92,7 +87,7 @@ size_t rx_json_stream_first_inner(rx_input *in, size_t *offset)
 static void enter_group(rx_json_stream *s, rx_input *in)
 {
     size_t at = 0, size = accept_group(in, &at);
-    if (at >= in->size) fail_cut_short(in);
+    if (at >= in->size) rx_input_cut_short(in);
     if (!size || size >= sizeof s->group) {
         rx_input_fail(in, "expected a relation's name and the list of its records");
         return;
@@ -134,7 +129,7 @@ size_t rx_json_stream_cut(rx_json_stream *s, rx_input *in)
         while (accept(in, &at, ',')) continue;
         rx_input_skip(in, at);
         gap += at + 1;
-        if (!in->size && (s->in_array || s->in_object)) fail_cut_short(in);
+        if (!in->size && (s->in_array || s->in_object)) rx_input_cut_short(in);
         if (!in->size || !rx_input_allows(in, gap) || in->status != RX_OK) return 0;
     } while (take_punctuation(s, in));
 

@@ -22,6 +22,7 @@ struct rx_reader {
     /* Fixed once the reader is open, and all that rx_reader_parse looks at. */
     const rx_format *format; /* NULL for JSON, unless the user chose */
     const void *header;
+    rx_reader_options options;
     rx_path name;
 
     rx_input in;
@@ -75,12 +76,14 @@ static bool starts_text(rx_reader *r, size_t start, size_t end)
     rx_word line = rx_slice(checked_copy(&d, r->in.at + start, end - start), end - start);
     for (size_t i = 0; i < RX_COUNT(formats); i++) {
         const rx_format *f = formats[i];
-        if (!f->starts || (r->format && f != r->format) || !f->starts(line, &r->header, d.arena))
-            continue;
+        if (!f->starts || (r->format && f != r->format)) continue;
+        rx_line_role role = f->starts(line, &r->header, d.arena);
+        if (role == RX_FOREIGN_LINE) continue;
         r->format = f;
-        if (r->header) rx_input_skip(&r->in, end);
+        if (role == RX_HEADER_LINE) rx_input_skip(&r->in, end);
         return true;
     }
+    rx_arena_reset(&r->memory);
     return false;
 }
 
@@ -124,6 +127,7 @@ static rx_status recognise(void *reader, rx_error *err)
     }
     RX_TRY(rx_input_status(in, err));
     const char *bad = rx_find_bad_byte(in->at, end);
+    if (!r->format && !bad && r->options.allow_answer_key) r->format = &rx_format_labels;
     if (r->format && r->format->cut(in, NULL)) return RX_OK;
     if (bad) {
         rx_input_skip(in, (size_t)(bad - in->at));
@@ -140,6 +144,7 @@ static rx_status create(rx_reader **out, const rx_reader_options *options, rx_er
 {
     rx_reader *r = *out = calloc(1, sizeof *r);
     if (!r) return RX_NO_MEMORY(err, "a reader");
+    if (options) r->options = *options;
     if (!options || !options->format) return RX_OK;
     for (size_t i = 0; i < RX_COUNT(formats); i++)
         if (strcasecmp(options->format, formats[i]->name) == 0) r->format = formats[i];
@@ -270,7 +275,12 @@ static rx_status parse(void *context, rx_error *err)
     p->sentences = RX_TAKE(p->arena, rx_sentence, p->count);
     for (size_t i = 0; i < p->count; i++) {
         rx_draft draft = first;
-        if (json) json->read(&draft, value, i);
+        draft.part = i;
+        if (json) json->read(&draft, value);
+        first.tokens_before = draft.tokens_before;
+        bool in_document = json && json->count;
+        if (!draft.n_mentions && !in_document && !(draft.labelled && r->options.keep_empty))
+            rx_reject_bare(&draft);
         rx_draft_finish(&p->sentences[i], &draft);
         p->sentences[i].number = record->number + i;
         p->sentences[i].line = record->line;

@@ -12,6 +12,10 @@
 
 typedef struct {
     RX_READER_OPTIONS(RX_OPTION_FIELD)
+    /* Keeps a labelled record that lists no mentions, as a sentence without pairs. */
+    bool keep_empty;
+    /* Also takes lines of ids and labels, as rejected sentences that have nothing but those. */
+    bool allow_answer_key;
 } rx_reader_options;
 
 extern const rx_option rx_reader_option_table[];

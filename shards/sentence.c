@@ -44,3 +44,19 @@ bool rx_sounds_negative(rx_word label)
         if (strcasecmp(label.text, names[i]) == 0) return true;
     return false;
 }
+
+rx_status rx_find_negative(rx_word *out, const rx_table *labels, rx_error *err)
+{
+    *out = rx_word_of(NULL);
+    for (size_t i = 0; i < labels->words.count; i++) {
+        rx_word label = labels->words.at[i];
+        if (!rx_sounds_negative(label)) continue;
+        if (out->text)
+            return RX_FAIL(
+                err, RX_EINPUT,
+                "both '%s' and '%s' could be the negative label; choose one with --negative",
+                out->text, label.text);
+        *out = label;
+    }
+    return RX_OK;
+}

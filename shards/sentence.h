@@ -68,5 +68,8 @@ bool rx_has_bag(const rx_sentence *sentence);
 /* Whether a label has one of the names that the field gives to "no relation". */
 bool rx_sounds_negative(rx_word label);
 
+/* The one label that sounds negative, or "none". Two are an error that asks for --negative. */
+rx_status rx_find_negative(rx_word *out, const rx_table *labels, rx_error *err);
+
 /* The negative label's name where a file leaves its negative pairs unlisted. */
 #define RX_UNLISTED_LABEL "NA"

@@ -120,8 +120,7 @@ static bool cut_binary_row(rx_vectors *v)
     if (!in->size) return false;
     v->values = space + 1;
     v->end = v->values + sizeof(float) * v->size;
-    if (!rx_input_has(in, v->end - 1))
-        rx_input_fail(in, "the file ends in the middle of a vector; it may have been cut short");
+    if (!rx_input_has(in, v->end - 1)) rx_input_cut_short(in);
     v->word = rx_slice(in->at, space);
     return in->status == RX_OK;
 }

@@ -1,4 +1,5 @@
 #include "shards/formats/format.h"
+#include "shards/text.h"
 
 static void reject_field(rx_draft *d, const char *what, const char *wanted)
 {
@@ -45,6 +46,18 @@ rx_draft_mention rx_field_positions(rx_draft *d, const rx_value *list, const cha
     for (size_t i = 0; i < rx_length(list); i++)
         if (rx_field_integer(d, rx_item(list, i), what) != m.end++)
             rx_reject(d, "an entity's tokens are not consecutive");
+    return m;
+}
+
+rx_draft_mention rx_field_offsets(rx_draft *d, rx_word name, rx_word start, rx_word end)
+{
+    rx_draft_mention m = {.name = rx_trim(name), .placed = rx_trim(start).size > 0};
+    if (!m.placed) return m;
+    bool has_end = rx_trim(end).size > 0;
+    if (!rx_parse_integer(&m.begin, rx_trim(start)) ||
+        (has_end && !rx_parse_integer(&m.end, rx_trim(end))))
+        reject_field(d, "an offset", "a whole number");
+    if (!has_end) m.end = m.begin + (int64_t)rx_code_points(m.name.text, m.name.size);
     return m;
 }
 

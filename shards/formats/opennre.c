@@ -30,9 +30,8 @@ static void add_labels(rx_draft *d, const rx_value *list, bool reversed)
             d, (rx_link){0, 1, rx_field_word(d, rx_item(list, i), "a relation"), reversed});
 }
 
-static void read_record(rx_draft *d, const rx_value *record, size_t part)
+static void read_record(rx_draft *d, const rx_value *record)
 {
-    (void)part;
     rx_field_sentence(d, record);
     const rx_value *more = rx_member(record, "other_relations");
     const rx_value *inverse = rx_member(record, "inverse_relations");

@@ -16,9 +16,8 @@ static rx_draft_mention entity(rx_draft *d, const rx_value *record, const char *
     return m;
 }
 
-static void read_record(rx_draft *d, const rx_value *record, size_t part)
+static void read_record(rx_draft *d, const rx_value *record)
 {
-    (void)part;
     rx_field_sentence(d, record);
     if (!d->tokens.at) rx_reject(d, "the record has no tokens");
     rx_draft_mention head = entity(d, record, "subj_start", "subj_end", "subj_type");

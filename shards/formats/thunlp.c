@@ -31,21 +31,28 @@ static bool split(rx_word fields[FIELDS], rx_word line, bool at_tabs)
 }
 
 /* Without the end mark, only both names in the sixth column tell this from any other table. */
-static bool starts(rx_word line, const void **header, rx_arena *arena)
+static rx_line_role starts(rx_word line, const void **header, rx_arena *arena)
 {
-    (void)header, (void)arena;
+    (void)arena;
     rx_word f[FIELDS];
-    if (strip_end_mark(&line)) return true;
-    if (!split(f, line, true) && !split(f, line, false)) return false;
+    if (strip_end_mark(&line)) {
+        *header = end_mark;
+        return RX_RECORD_LINE;
+    }
+    if (!split(f, line, true) && !split(f, line, false)) return RX_FOREIGN_LINE;
     for (int i = HEAD; i <= TAIL; i++)
-        if (!f[i].size || !memmem(f[TEXT].text, f[TEXT].size, f[i].text, f[i].size)) return false;
-    return true;
+        if (!f[i].size || !memmem(f[TEXT].text, f[TEXT].size, f[i].text, f[i].size))
+            return RX_FOREIGN_LINE;
+    return RX_RECORD_LINE;
 }
 
-static size_t cut(rx_input *in, const void *header)
+/* In a file that has end marks, a last line without one or a newline was cut short. */
+static size_t cut(rx_input *in, const void *has_marks)
 {
-    (void)header;
-    return rx_input_next_line(in);
+    size_t size = rx_input_next_line(in);
+    rx_word line = rx_slice(in->at, size);
+    if (has_marks && size && size == in->size && !strip_end_mark(&line)) rx_input_cut_short(in);
+    return size;
 }
 
 static void read_line(rx_draft *d, rx_word line, const void *header)

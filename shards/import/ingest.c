@@ -253,7 +253,8 @@ static rx_status take_turn(ingestion *in, size_t turn, rx_error *err)
 static rx_status read_file(ingestion *in, const char *path, rx_error *err)
 {
     const rx_import_options *options = in->job->options;
-    RX_TRY(rx_reader_open(&in->reader, path, &options->reader, err));
+    rx_reader_options reading = {.format = options->reader.format, .keep_empty = true};
+    RX_TRY(rx_reader_open(&in->reader, path, &reading, err));
     RX_TRY(cut_batch(in, &in->batches[0], err));
     for (size_t turn = 0; in->batches[0].count || in->batches[1].count; turn = !turn)
         RX_TRY(take_turn(in, turn, err));

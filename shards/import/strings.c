@@ -30,17 +30,8 @@ rx_status rx_import_choose_negative(rx_import_job *job, rx_error *err)
         rx_table_find(&labels->table, chosen.text, chosen.size) == RX_NO_ID)
         return RX_FAIL(err, RX_EINPUT, "--negative names '%s', but no record has that label",
                        chosen.text);
-    for (size_t i = 0;
-         !job->options->negative && !job->options->all_positive && i < labels->uses.count; i++) {
-        rx_word label = labels->table.words.at[i];
-        if (!rx_sounds_negative(label)) continue;
-        if (chosen.text)
-            return RX_FAIL(
-                err, RX_EINPUT,
-                "both '%s' and '%s' could be the negative label; choose one with --negative",
-                chosen.text, label.text);
-        chosen = label;
-    }
+    if (!chosen.text && !job->options->all_positive)
+        RX_TRY(rx_find_negative(&chosen, &labels->table, err));
     if (!chosen.text && job->has_unlisted) chosen = rx_word_of(RX_UNLISTED_LABEL);
     if (!chosen.text) return RX_OK;
     RX_TRY(rx_strings_add(labels, &chosen, err));

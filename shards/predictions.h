@@ -1,0 +1,35 @@
+/* shards/predictions.h: stream a system's answers: JSON as `relix predict` writes it, lines of
+ * `id TAB label` with an optional score, or one label a line. */
+#pragma once
+
+#include "shards/json_stream.h"
+#include "shards/sentence.h"
+
+typedef struct {
+    rx_word id; /* "none" if answers go by their order */
+    bool has_spans;
+    rx_span spans[2];    /* head and tail */
+    rx_word entities[2]; /* their ids, if given */
+    rx_label best;       /* its name is "none" if the system gave no answer */
+    bool has_set;        /* it lists `relations` */
+    rx_label *set, *scored;
+    float *scores; /* one for each of `scored` */
+    size_t n_set, n_scored;
+} rx_prediction;
+
+typedef struct {
+    rx_input in;
+    bool is_json;
+    rx_json_stream json;
+    size_t size; /* of the present record */
+    rx_prediction present;
+    rx_arena memory;
+} rx_predictions;
+
+/* Close it also after a failure. */
+rx_status rx_predictions_open(rx_predictions *file, const char *path, rx_error *err);
+
+/* The next answer, which lives until the next call; NULL at the end. */
+rx_status rx_predictions_next(rx_predictions *file, const rx_prediction **out, rx_error *err);
+
+void rx_predictions_close(rx_predictions *file);
