@@ -4,6 +4,7 @@ project(relix VERSION 0.1.0 LANGUAGES C)
 option(RELIX_WERROR "Treat warnings as errors" OFF)
 option(RELIX_SANITIZE "Build with ASan and UBSan" OFF)
 option(RELIX_TESTS "Build the tests and benchmarks" ON)
+option(RELIX_LIBRARY_ONLY "Build only librelix and the Python package, which need no MPI" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -12,6 +13,9 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+# What is installed keeps using the MPI and the libraries that it was built with, wherever they are.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+include(GNUInstallDirs)
 
 # Replicas must agree to the bit on any processor, so only the kernels may fuse a*b+c.
 add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes
@@ -46,11 +50,22 @@ function(relix_module name)
   add_library(rx_${name} STATIC ${sources})
 endfunction()
 
-foreach(module base shards model comm trainer launch)
+foreach(module base shards model trainer)
   add_subdirectory(${module})
 endforeach()
 
-if(RELIX_TESTS)
+if(RELIX_LIBRARY_ONLY)
+  add_library(rx_comm INTERFACE) # reports use only parts of the trainer that never call it
+else()
+  add_subdirectory(comm)
+  add_subdirectory(launch)
+  install(TARGETS relix)
+endif()
+
+include(cmake/library.cmake)
+include(cmake/python.cmake)
+
+if(RELIX_TESTS AND NOT RELIX_LIBRARY_ONLY)
   enable_testing()
   add_subdirectory(tests)
   add_subdirectory(bench)

@@ -1,0 +1,204 @@
+#include "model/public.h"
+
+#include "base/system.h"
+#include "model/answers.h"
+#include "model/members.h"
+
+#include <omp.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { MOST_THREADS = 1024, MOST_IDLE = 64 };
+
+/* What one call works with. It outlives the call, so that the next finds its caches warm. */
+typedef struct {
+    rx_answers answers;
+    rx_feed *feed;
+} worker;
+
+struct relix_model {
+    rx_members members;
+    rx_panel panel;
+    size_t threads;
+    char *description;
+    /* Without and with attention, which a feed fixes when it is made. There is no lock, so a fork
+     * cannot inherit one that is held. */
+    _Atomic(worker *) idle[2][MOST_IDLE];
+};
+
+relix_status rx_publish(rx_status status, const rx_error *err, relix_error *error)
+{
+    if (error) snprintf(error->message, sizeof error->message, "%s", status ? err->cause : "");
+    return status == RX_OK       ? RELIX_OK
+           : status == RX_EINPUT ? RELIX_BAD_INPUT
+           : status == RX_ENOMEM ? RELIX_NO_MEMORY
+                                 : RELIX_FAILED;
+}
+
+const char *relix_version(void)
+{
+    return RX_VERSION;
+}
+
+/* A forked child would wait for ever for OpenMP threads that only its parent has. */
+static void dismiss_threads(void)
+{
+    omp_pause_resource_all(omp_pause_soft);
+}
+
+static void prepare_for_forks(void)
+{
+    pthread_atfork(dismiss_threads, NULL, NULL);
+}
+
+static rx_status describe(relix_model *model, rx_error *err)
+{
+    json_object *about = rx_model_describe(model->members.at[0]);
+    if (about) {
+        rx_json_set_count(about, "members", model->members.count);
+        rx_json_set_real(about, "threshold", model->panel.threshold);
+    }
+    const char *text = about ? rx_json_line(about) : NULL;
+    model->description = text ? strdup(text) : NULL;
+    json_object_put(about);
+    return model->description ? RX_OK : RX_NO_MEMORY(err, "a model's description");
+}
+
+static rx_status load(relix_model *model, const char *path, size_t threads, rx_error *err)
+{
+    if (threads > MOST_THREADS)
+        return RX_FAIL(err, RX_EINPUT, "threads must be between 0 and %d", MOST_THREADS);
+    model->threads = threads ? threads : rx_cores();
+    const rx_kernels *kernels;
+    RX_TRY(rx_kernels_choose(&kernels, &(rx_place_options){0}, err));
+    RX_TRY(rx_members_add(&model->members, path, kernels, err));
+    RX_TRY(rx_panel_init(&model->panel, model->members.at, model->members.count, err));
+    return describe(model, err);
+}
+
+relix_status relix_load(relix_model **out, const char *path, size_t threads, relix_error *error)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_for_forks);
+    rx_error err;
+    *out = calloc(1, sizeof **out);
+    rx_status s = *out ? load(*out, path, threads, &err) : RX_NO_MEMORY(&err, "a model");
+    if (s != RX_OK) {
+        relix_free(*out);
+        *out = NULL;
+    }
+    return rx_publish(s, &err, error);
+}
+
+const char *relix_describe(const relix_model *model)
+{
+    return model->description;
+}
+
+static void destroy_worker(worker *w)
+{
+    if (!w) return;
+    rx_feed_destroy(w->feed);
+    rx_answers_free(&w->answers);
+    free(w);
+}
+
+/* An idle worker, or else a new one. The caller owns *out, also after a failure. */
+static rx_status take_worker(worker **out, relix_model *model, bool attention, rx_error *err)
+{
+    for (size_t i = 0; i < MOST_IDLE; i++)
+        if ((*out = atomic_exchange(&model->idle[attention][i], NULL))) return RX_OK;
+    worker *w = *out = calloc(1, sizeof *w);
+    if (!w) return RX_NO_MEMORY(err, "prediction");
+    w->answers = (rx_answers){.panel = &model->panel, .options.attention = attention};
+    rx_feed_options options = {.threads = model->threads, .processes = 1};
+    rx_answers_connect(&w->answers, &options);
+    return rx_feed_create(&w->feed, &model->panel, &options, err);
+}
+
+/* Whether there was room for it. */
+static bool shelve_worker(relix_model *model, worker *w)
+{
+    _Atomic(worker *) *shelf = model->idle[w->answers.options.attention];
+    for (size_t i = 0; i < MOST_IDLE; i++) {
+        worker *none = NULL;
+        if (atomic_compare_exchange_strong(&shelf[i], &none, w)) return true;
+    }
+    return false;
+}
+
+static rx_status answer_rounds(worker *w, size_t *rejected, rx_reader *reader, rx_error *err)
+{
+    for (size_t count = 1; count;) {
+        rx_chunk *chunks;
+        RX_TRY(rx_feed_round(w->feed, &chunks, &count, reader, err));
+        for (size_t i = 0; i < count; i++) {
+            *rejected += chunks[i].rejected;
+            RX_TRY(rx_answers_take(&w->answers, &chunks[i], err));
+        }
+    }
+    return rx_answers_finish(&w->answers, err);
+}
+
+static rx_status answer(worker *w, relix_answers *out, rx_reader *reader, rx_error *err)
+{
+    w->answers.input = rx_reader_name(reader);
+    FILE *stream = w->answers.out = open_memstream(&out->text, &out->size);
+    if (!stream) return RX_NO_MEMORY(err, "answers");
+    rx_status s = answer_rounds(w, &out->rejected, reader, err);
+    bool whole = !ferror(stream);
+    return fclose(stream) == 0 && whole ? s : RX_NO_MEMORY(err, "answers");
+}
+
+static rx_status choose_level(rx_level *level, const relix_model *model, unsigned flags,
+                              rx_error *err)
+{
+    switch (flags & ~(unsigned)(RELIX_SCORES | RELIX_ATTENTION)) {
+    case 0: *level = (rx_level)rx_model_settings(model->members.at[0])->level; return RX_OK;
+    case RELIX_SENTENCE_LEVEL: *level = RX_SENTENCE_LEVEL; return RX_OK;
+    case RELIX_BAG_LEVEL: *level = RX_BAG_LEVEL; return RX_OK;
+    default: return RX_FAIL(err, RX_EINPUT, "flags 0x%x name both levels, or are unknown", flags);
+    }
+}
+
+relix_status relix_predict(relix_model *model, relix_answers *answers, const char *records,
+                           size_t size, unsigned flags, relix_error *error)
+{
+    *answers = (relix_answers){0};
+    rx_error err;
+    rx_level level;
+    rx_reader *reader = NULL;
+    worker *w = NULL;
+    rx_status s = choose_level(&level, model, flags, &err);
+    if (s == RX_OK)
+        s = rx_reader_open_memory(&reader, size ? records : "", size, "records", NULL, &err);
+    if (s == RX_OK) s = take_worker(&w, model, flags & RELIX_ATTENTION, &err);
+    if (s == RX_OK) {
+        w->answers.level = level;
+        w->answers.options.scores = flags & RELIX_SCORES;
+        s = answer(w, answers, reader, &err);
+    }
+    rx_reader_close(reader);
+    /* After a failure a worker may still hold bags, which must not reach another call. */
+    if (s != RX_OK || !shelve_worker(model, w)) destroy_worker(w);
+    if (s != RX_OK) relix_answers_free(answers);
+    return rx_publish(s, &err, error);
+}
+
+void relix_answers_free(relix_answers *answers)
+{
+    free(answers->text);
+    *answers = (relix_answers){0};
+}
+
+void relix_free(relix_model *model)
+{
+    if (!model) return;
+    for (size_t attention = 0; attention < 2; attention++)
+        for (size_t i = 0; i < MOST_IDLE; i++) destroy_worker(model->idle[attention][i]);
+    rx_panel_free(&model->panel);
+    rx_members_free(&model->members);
+    free(model->description);
+    free(model);
+}

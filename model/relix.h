@@ -1,0 +1,75 @@
+/* relix.h: use a trained relation extractor from your own program.
+ *
+ * Load a model once, predict as often as you like, free it. Records go in and answers come out as
+ * the JSON Lines of `relix predict`, with the same scores.
+ *
+ * Any number of threads may predict with one model at once. The library needs no MPI, prints
+ * nothing, and never ends the process. Link with `pkg-config --cflags --libs relix`, or with the
+ * CMake target relix::relix. */
+#ifndef RELIX_H
+#define RELIX_H
+
+#include <stddef.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define RELIX_API __attribute__((visibility("default")))
+
+typedef enum {
+    RELIX_OK,
+    RELIX_BAD_INPUT, /* a path, a model file, the records or the flags */
+    RELIX_NO_MEMORY,
+    RELIX_FAILED,
+} relix_status;
+
+/* Receives the cause of a failure. Wherever one is asked for, NULL will do. */
+typedef struct {
+    char message[1024];
+} relix_error;
+
+typedef struct relix_model relix_model;
+
+/* Such as "0.1.0". */
+RELIX_API const char *relix_version(void);
+
+/* `path` is a model file, a run, or the run of an ensemble, whose members then vote. Each call of
+ * relix_predict will use `threads` threads; 0 means all cores. *out is NULL on failure. */
+RELIX_API relix_status relix_load(relix_model **out, const char *path, size_t threads,
+                                  relix_error *error);
+
+/* The model's labels, sizes and options as a JSON object, which lives as long as the model. */
+RELIX_API const char *relix_describe(const relix_model *model);
+
+/* Flags for relix_predict. Without either level, it answers at the one the model was trained at. */
+enum {
+    RELIX_SCORES = 1,         /* add every label's score */
+    RELIX_ATTENTION = 2,      /* add the tokens and their attention weights */
+    RELIX_SENTENCE_LEVEL = 4, /* a line for each pair in each sentence */
+    RELIX_BAG_LEVEL = 8,      /* a line for each entity pair, over all of this call's records */
+};
+
+typedef struct {
+    char *text; /* JSON Lines in input order, with a NUL after their `size` bytes */
+    size_t size;
+    size_t rejected; /* records that could not be used; each has a line with "id" and "error" */
+} relix_answers;
+
+/* `records` are the bytes of a file in any format that relix reads. A record that cannot be used
+ * does not fail the call: see `rejected`. *answers is zeroed on failure. */
+RELIX_API relix_status relix_predict(relix_model *model, relix_answers *answers,
+                                     const char *records, size_t size, unsigned flags,
+                                     relix_error *error);
+
+/* Accepts zeroed answers, and leaves them zeroed. */
+RELIX_API void relix_answers_free(relix_answers *answers);
+
+/* No other call may be using the model. Accepts NULL. */
+RELIX_API void relix_free(relix_model *model);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
