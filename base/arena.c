@@ -35,29 +35,23 @@ static void release(const rx_arena *arena, rx_arena_block *block)
     free(block);
 }
 
-/* Moves to a block of at least `bytes`. Spare blocks that are too small make way for it. */
+/* Moves to a block of at least `bytes`: the next one if it will do, or else a new one. */
 static rx_arena_block *advance(rx_arena *arena, size_t bytes)
 {
     rx_arena_block **link = arena->current ? &arena->current->next : &arena->first;
-    while (*link && (*link)->size < bytes) {
-        rx_arena_block *small = *link;
-        *link = small->next;
-        release(arena, small);
+    if (*link && (*link)->size >= bytes) return arena->current = *link;
+    size_t step = arena->current ? rx_min(2 * arena->current->size, LARGEST_STEP) : arena->wanted;
+    rx_arena_block *block = malloc(sizeof *block);
+    if (!block) return NULL;
+    block->size = rx_round_up(rx_max(rx_max(bytes, step), FIRST_BLOCK), ALIGN);
+    block->bytes = source_of(arena)->alloc(block->size);
+    if (!block->bytes) {
+        free(block);
+        return NULL;
     }
-    if (!*link) {
-        size_t step = arena->current ? rx_min(2 * arena->current->size, LARGEST_STEP) : FIRST_BLOCK;
-        rx_arena_block *block = calloc(1, sizeof *block);
-        if (!block) return NULL;
-        block->size = rx_round_up(rx_max(bytes + bytes / 4, step), ALIGN);
-        block->bytes = source_of(arena)->alloc(block->size);
-        if (!block->bytes) {
-            free(block);
-            return NULL;
-        }
-        ASAN_POISON_MEMORY_REGION(block->bytes, block->size);
-        *link = block;
-    }
-    return arena->current = *link;
+    ASAN_POISON_MEMORY_REGION(block->bytes, block->size);
+    block->next = *link;
+    return arena->current = *link = block;
 }
 
 void *rx_arena_take(rx_arena *arena, size_t count, size_t item, size_t align)
@@ -110,8 +104,13 @@ void rx_arena_rewind(rx_arena *arena, const rx_arena *mark)
 
 void rx_arena_reset(rx_arena *arena)
 {
-    for (rx_arena_block *block = arena->first; block; block = block->next)
-        ASAN_POISON_MEMORY_REGION(block->bytes, block->size);
+    if (arena->first && arena->first->next) {
+        size_t total = 0;
+        for (rx_arena_block *block = arena->first; block; block = block->next) total += block->size;
+        rx_arena_free(arena);
+        arena->wanted = total + total / 4; /* pages that are never touched cost nothing */
+    }
+    if (arena->first) ASAN_POISON_MEMORY_REGION(arena->first->bytes, arena->first->size);
     arena->current = NULL;
     arena->used = 0;
 }
@@ -123,5 +122,5 @@ void rx_arena_free(rx_arena *arena)
         arena->first = block->next;
         release(arena, block);
     }
-    rx_arena_reset(arena);
+    *arena = (rx_arena){.source = arena->source, .escape = arena->escape};
 }

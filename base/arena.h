@@ -1,7 +1,7 @@
 /* base/arena.h: memory that is taken piece by piece and given back all at once.
  *
- * A zeroed rx_arena is an empty one on the heap. It keeps its blocks when reset, so a loop that
- * resets it stops allocating once it has seen its largest round. Use from one thread at a time. */
+ * A zeroed rx_arena is an empty one on the heap. A reset leaves it one block that would have held
+ * everything, so a loop that resets it soon stops allocating. Use from one thread at a time. */
 #pragma once
 
 #include <setjmp.h>
@@ -21,7 +21,8 @@ typedef struct {
      * owns nothing but arena memory, such as a model's forward pass. */
     jmp_buf *escape;
     rx_arena_block *first, *current;
-    size_t used; /* of current */
+    size_t used;   /* of current */
+    size_t wanted; /* for the first block */
 } rx_arena;
 
 /* Uninitialised room for count items, aligned to `align`, a power of two up to 64. */
