@@ -9,7 +9,7 @@
 
 /* A piece is large enough to reuse the recurrent weights over many rows, and small enough that its
  * activations stay near the processor. */
-enum { PIECE_TOKENS = 1280, SHARED_TOKEN_SHARE = 4, SUM_CHUNK = 16384 };
+enum { PIECE_TOKENS = 1024, SHARED_TOKEN_SHARE = 4, SUM_CHUNK = 16384 };
 
 typedef struct {
     rx_pass pass;

@@ -15,10 +15,13 @@ INLINE size_t cut(size_t size, size_t count, size_t i)
 }
 
 typedef struct {
-    const float *b, *bias;
+    const vec *b;
+    const float *bias;
+    size_t wide;
     size_t column, last; /* the panel's first column, and the floats in its last vector */
     size_t first, depth; /* the sweep's range of k */
     bool add;
+    const vec *ahead; /* the tile fetches `depth` vectors into the cache, from here on */
 } sweep;
 
 INLINE void tile(const rx_product *p, const sweep *s, size_t row, const int tall, const int wide)
@@ -37,8 +40,9 @@ INLINE void tile(const rx_product *p, const sweep *s, size_t row, const int tall
             sum[i][j] = (vec){0};
         }
     }
-    const vec *b = (const vec *)s->b, *end = b + s->depth * wide;
+    const vec *b = s->b, *end = b + s->depth * wide, *ahead = s->ahead;
     for (size_t k = 0, step = p->a_step; b < end; k += step, b += wide) {
+        __builtin_prefetch(ahead++, 0, 2);
         UNROLL for (int i = 0; i < tall; i++)
         {
             vec x = splat(a[i][k]);
@@ -76,25 +80,35 @@ typedef void tile_function(const rx_product *, const sweep *, size_t);
 HEIGHTS(TILES)
 static tile_function *const tiles[TALL][WIDE] = {HEIGHTS(NAMES)};
 
-/* Rows `from` to `to` against every panel, over one range of k. */
-static void sweep_panels(const rx_product *p, size_t from, size_t to, size_t first, size_t depth)
+INLINE sweep sweep_of(const rx_product *p, size_t turn, size_t first, size_t depth)
 {
     size_t vectors = rx_ceil_div(p->n, LANES), panels = rx_ceil_div(vectors, WIDE);
-    size_t count = rx_ceil_div(to - from, TALL), tall = (to - from) / count;
-    size_t taller = from + (to - from) % count * (tall + 1); /* tiles above have one row more */
-    for (size_t turn = 0; turn < panels; turn++) {
-        size_t panel = p->backwards ? panels - 1 - turn : turn;
-        size_t left = cut(vectors, panels, panel), wide = cut(vectors, panels, panel + 1) - left;
-        sweep s = {.b = p->b + (left * p->b_rows + (p->b_first + first) * wide) * LANES,
+    size_t panel = p->backwards ? panels - 1 - turn : turn;
+    size_t left = cut(vectors, panels, panel), wide = cut(vectors, panels, panel + 1) - left;
+    return (sweep){.b = (const vec *)p->b + left * p->b_rows + (p->b_first + first) * wide,
                    .bias = p->bias && !first ? p->bias + left * LANES : NULL,
+                   .wide = wide,
                    .column = left * LANES,
                    .last = p->n - (left + wide - 1) * LANES,
                    .first = first,
                    .depth = depth,
                    .add = first || p->write == RX_ADD};
-        for (size_t row = from, height; row < to; row += height) {
-            height = tall + (row < taller);
-            tiles[height - 1][wide - 1](p, &s, row);
+}
+
+/* Rows `from` to `to` against every panel, over one range of k. The weights of a layer outgrow
+ * the nearest caches, so the last tiles on each panel fetch the next. */
+static void sweep_panels(const rx_product *p, size_t from, size_t to, size_t first, size_t depth)
+{
+    size_t panels = rx_ceil_div(p->n, (size_t)WIDE * LANES), count = rx_ceil_div(to - from, TALL);
+    size_t tall = (to - from) / count, taller = (to - from) % count; /* so many have a row more */
+    sweep next = sweep_of(p, 0, first, depth);
+    for (size_t turn = 0; turn < panels; turn++) {
+        sweep s = next;
+        if (turn + 1 < panels) next = sweep_of(p, turn + 1, first, depth);
+        size_t fetching = count - rx_min(count, next.wide);
+        for (size_t i = 0, row = from; i < count; row += tall + (i++ < taller)) {
+            s.ahead = i < fetching ? s.b : next.b + (i - fetching) * depth;
+            tiles[tall + (i < taller) - 1][s.wide - 1](p, &s, row);
         }
     }
 }
