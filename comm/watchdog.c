@@ -103,9 +103,13 @@ static void pulse(uint64_t progress)
     MPI_Start(&sending);
 }
 
-static void judge(double silent, double stalled)
+static void judge(double silent, double stalled, double tick)
 {
     double silence = silence_limit, stall = stall_limit;
+    /* The launcher may give up on a cut link before we do, and it does not name the rank. */
+    if (silence > 0 && silent > silence / 4 && silent - tick <= silence / 4)
+        dprintf(STDERR_FILENO, "Warning: rank %d on %s has not answered for %.1f s.\n",
+                dog.previous, dog.previous_host, silent);
     if (silence > 0 && silent > silence)
         rx_abandon_job("rank %d on %s has not answered for %g s: it is frozen, or the link to it "
                        "is cut; ending the job",
@@ -127,7 +131,7 @@ static void *watch(void *unused)
         progress += atomic_exchange(&progressed, false);
         stalled = progress > before ? 0 : stalled + tick;
         pulse(progress);
-        judge(silent, stalled);
+        judge(silent, stalled, tick);
         tick = fmin(fmax(silence_limit / 20, 0.05), 0.25);
     }
     return unused;

@@ -6,6 +6,7 @@
 
 #include <sched.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 static rx_group *world;
@@ -69,7 +70,9 @@ rx_status rx_world_open(rx_group **out, rx_error *err)
     rx_launch launch = rx_launch_of_process();
     MPI_Comm comm = MPI_COMM_NULL;
     int threading = MPI_THREAD_MULTIPLE;
-    if (launch.size != 1) {
+    /* Without a way to find each other, Open MPI 4 aborts with a page of text from each task. */
+    bool stranded = launch.launcher && strcmp(launch.launcher, "srun") == 0 && !getenv("PMIX_RANK");
+    if (launch.size != 1 && !stranded) {
         ignore_leaks(true);
         MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &threading);
         ignore_leaks(false);

@@ -76,7 +76,7 @@ void rx_progress_epoch(rx_progress *progress, const rx_position *at, double loss
                  at->best_step == at->step ? '*' : ' ');
     rx_note("%sepoch %zu/%zu  loss %.4f  %s%s", progress->label, at->step / progress->epoch_steps,
             progress->epochs, loss, dev.text, pace(progress, at).text);
-    progress->shown = rx_now();
+    if (progress->style == RX_SHOW_LINES) progress->shown = rx_now();
 }
 
 void rx_progress_clear(rx_progress *progress)
