@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Builds relix, then on two ranks imports an invented corpus, trains a sentence-level and a
+# bag-level model, scores them, and predicts a few new sentences. All of it goes to build/demo.
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+"$root/launch/setup.sh"
+build=$(cd "${RELIX_BUILD:-$root/build}" && pwd)
+mkdir -p "$build/demo"
+cd "$build/demo"
+rm -rf corpus data sentences bags # an earlier demo's
+
+# Ranks on one machine need no network, and may have to share a core.
+export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo
+
+alone() {
+    printf '\n$ relix %s\n' "$*"
+    "$build/relix" "$@"
+}
+
+on_two_ranks() {
+    printf '\n$ mpirun -np 2 relix %s\n' "$*"
+    mpirun --allow-run-as-root --oversubscribe --bind-to none -np 2 "$build/relix" "$@" </dev/null
+}
+
+alone demo --out corpus
+alone import --train corpus/train-plain.jsonl --dev corpus/dev-plain.jsonl \
+    --test corpus/test-plain.jsonl --out data
+on_two_ranks train data --out sentences --preset fast
+on_two_ranks train data --out bags --preset capsule
+alone predict sentences corpus/new.jsonl
+
+printf '\nThe models are in %s and %s.\n' "$PWD/sentences" "$PWD/bags"
