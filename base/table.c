@@ -7,6 +7,10 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
+/* Each link of a chain is a cache miss, so grow sooner than uthash would. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 6U
+
 struct rx_table_entry {
     UT_hash_handle hh;
     uint32_t id;

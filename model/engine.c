@@ -4,7 +4,6 @@
 #include "base/system.h"
 #include "model/network.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
 /* A piece is large enough to reuse the recurrent weights over many rows, and small enough that its
@@ -16,6 +15,7 @@ typedef struct {
     rx_arena sentences;
     uint64_t revision; /* of the weights behind the pass's projections */
     RX_ARRAY(uint32_t) share;
+    size_t load;
     double reading;
     float loss;
     rx_status status;
@@ -27,9 +27,7 @@ struct rx_engine {
     rx_codebook book;
     size_t threads;
     worker *workers;
-    RX_ARRAY(uint32_t) order, hands;
-    RX_ARRAY(size_t) cuts;
-    uint64_t *loads;
+    RX_ARRAY(uint32_t) order, costs;
 };
 
 /* One piece of work, and where its results go. */
@@ -51,15 +49,15 @@ rx_status rx_engine_create(rx_engine **out, const rx_model *model, const rx_data
     if (!e) return RX_NO_MEMORY(err, "an engine");
     e->model = model;
     e->workers = calloc(threads, sizeof *e->workers);
-    e->loads = calloc(threads, sizeof *e->loads);
+
     for (; e->workers && e->threads < threads; e->threads++)
         e->workers[e->threads].pass =
             (rx_pass){.k = model->k,
                       .dropout = (float)model->options.dropout,
                       .weights = model->params.all.data,
                       .projection_bytes = cache_bytes / threads / RX_MOST_INPUTS};
-    rx_status s = e->workers && e->loads ? rx_codebook_init(&e->book, &model->lexicon, data, err)
-                                         : RX_NO_MEMORY(err, "an engine");
+    rx_status s = e->workers ? rx_codebook_init(&e->book, &model->lexicon, data, err)
+                             : RX_NO_MEMORY(err, "an engine");
     if (s != RX_OK) {
         rx_engine_destroy(e);
         *out = NULL;
@@ -162,13 +160,6 @@ static rx_status differentiate_piece(rx_pass *pass, void *context, rx_error *err
     return RX_OK;
 }
 
-static void run(job *j, rx_status (*body)(rx_pass *, void *, rx_error *))
-{
-    worker *w = j->worker;
-    if (w->status == RX_OK && j->count) w->status = rx_pass_run(&w->pass, body, j, &w->error);
-    if (j->work->tick) j->work->tick();
-}
-
 static rx_status outcome(const rx_engine *e, rx_error *err)
 {
     for (const worker *w = e->workers; w < e->workers + e->threads; w++)
@@ -179,76 +170,59 @@ static rx_status outcome(const rx_engine *e, rx_error *err)
     return RX_OK;
 }
 
-static size_t cost_of(const rx_model *model, const rx_work *work, const uint32_t *indices, size_t i)
-{
-    size_t tokens = work->tokens[indices[i]];
-    return model->shares_texts && follows(work, indices, i) ? tokens / SHARED_TOKEN_SHARE + 1
-                                                            : tokens;
-}
-
-/* Cuts a list of examples into a multiple of `multiple` pieces of about the same cost. */
-typedef struct {
-    const rx_model *model;
-    const rx_work *work;
-    const uint32_t *indices;
-    size_t count, at, cost, pieces; /* the last two are what remains */
-} cutter;
-
-static cutter cutter_of(const rx_model *model, const rx_work *work, const uint32_t *indices,
-                        size_t count, size_t multiple)
-{
-    cutter c = {model, work, indices, count, 0, 0, 0};
-    for (size_t i = 0; i < count; i++) c.cost += cost_of(model, work, indices, i);
-    c.pieces = rx_round_up(rx_ceil_div(c.cost, PIECE_TOKENS), multiple);
-    return c;
-}
-
-/* Moves c->at to the end of the next piece, which is not empty. */
-static void cut(cutter *c)
-{
-    size_t goal = c->cost / c->pieces, cost = 0;
-    do {
-        cost += cost_of(c->model, c->work, c->indices, c->at++);
-    } while (c->at < c->count && cost + cost_of(c->model, c->work, c->indices, c->at) / 2 < goal);
-    c->cost -= cost;
-    c->pieces -= c->pieces > 1;
-}
-
-static rx_status sort_work(rx_engine *e, const rx_work *work, rx_error *err)
+/* Gives each thread its examples, longest first. Those of one sentence stay together. */
+static rx_status deal(rx_engine *e, const rx_work *work, rx_error *err)
 {
     RX_TRY(RX_RESERVE(e->order, 2 * work->count, err));
+    RX_TRY(RX_RESERVE(e->costs, work->count, err));
+    for (worker *w = e->workers; w < e->workers + e->threads; w++) {
+        RX_TRY(RX_RESERVE(w->share, work->count, err));
+        w->share.count = w->load = 0;
+    }
     rx_order_largest_first(e->order.at, work->tokens, work->count);
+    worker *least = e->workers;
+    for (size_t i = 0; i < work->count; i++) {
+        uint32_t index = e->order.at[i], tokens = work->tokens[index];
+        bool shared = e->model->shares_texts && follows(work, e->order.at, i);
+        for (worker *w = e->workers; !shared && w < e->workers + e->threads; w++)
+            if (w->load < least->load) least = w;
+        least->share.at[least->share.count++] = index;
+        least->load += e->costs.at[index] = shared ? tokens / SHARED_TOKEN_SHARE + 1 : tokens;
+    }
     return RX_OK;
+}
+
+/* Cuts a worker's share into pieces of about the same cost, and runs them. */
+static void run_share(job j, rx_status (*body)(rx_pass *, void *, rx_error *))
+{
+    worker *w = j.worker;
+    const uint32_t *costs = j.engine->costs.at, *end = w->share.at + w->share.count;
+    size_t left = w->load, pieces = rx_max(1, rx_ceil_div(left, PIECE_TOKENS));
+    for (j.indices = w->share.at; j.indices < end && w->status == RX_OK; j.indices += j.count) {
+        size_t goal = left / pieces, cost = costs[*j.indices];
+        for (j.count = 1; j.indices + j.count < end && cost + costs[j.indices[j.count]] / 2 < goal;)
+            cost += costs[j.indices[j.count++]];
+        left -= cost;
+        pieces -= pieces > 1;
+        w->status = rx_pass_run(&w->pass, body, &j, &w->error);
+        if (j.work->tick) j.work->tick();
+    }
 }
 
 rx_status rx_engine_score(rx_engine *engine, rx_mat scores, float *const *attention,
                           const rx_work *work, rx_error *err)
 {
     rx_engine *e = engine;
-    RX_TRY(sort_work(e, work, err));
-    RX_TRY(RX_RESERVE(e->cuts, work->count + 1, err));
-    size_t pieces = e->cuts.at[0] = 0;
-    for (cutter c = cutter_of(e->model, work, e->order.at, work->count, e->threads);
-         c.at < c.count;) {
-        cut(&c);
-        e->cuts.at[++pieces] = c.at;
-    }
-    for (worker *w = e->workers; w < e->workers + e->threads; w++) w->status = RX_OK;
-
-    /* No score depends on who computes it, so each thread takes the next piece when it is free. */
-    atomic_size_t next = 0;
-    size_t threads = rx_max(1, rx_min(e->threads, pieces));
-#pragma omp parallel for num_threads(threads) schedule(static, 1)
-    for (size_t t = 0; t < threads; t++) {
+    RX_TRY(deal(e, work, err));
+#pragma omp parallel for num_threads(e->threads) schedule(static, 1)
+    for (size_t t = 0; t < e->threads; t++) {
         worker *w = &e->workers[t];
+        w->status = RX_OK;
         w->pass.training = false;
         for (size_t i = 0; i < RX_MOST_INPUTS && w->revision != e->model->revision; i++)
-            rx_sparse_keep(&w->pass.projections[i], 0);
-        for (size_t i; (i = next++) < pieces;)
-            run(&(job){e, work, w, e->order.at + e->cuts.at[i], e->cuts.at[i + 1] - e->cuts.at[i],
-                       scores, attention, 0},
-                score_piece);
-        w->revision = w->status == RX_OK ? e->model->revision : 0;
+            w->pass.projections[i].kept = 0;
+        w->revision = e->model->revision;
+        run_share((job){e, work, w, .scores = scores, .attention = attention}, score_piece);
     }
     return outcome(e, err);
 }
@@ -265,7 +239,7 @@ static rx_status prepare(const rx_engine *e, worker *w, rx_error *err)
     if (!w->pass.gradients) {
         rx_sparse_free(&w->pass.word_gradients);
         RX_TRY(rx_sparse_init(&w->pass.word_gradients, model->k, model->words.rows,
-                              model->words.cols, err));
+                              model->words.cols, (size_t)4 * PIECE_TOKENS, err));
         w->pass.gradients = model->k->memory.alloc(dense_gradient(e, w).cols * sizeof(float));
         if (!w->pass.gradients) return RX_NO_MEMORY(err, "the gradient");
     }
@@ -274,23 +248,6 @@ static rx_status prepare(const rx_engine *e, worker *w, rx_error *err)
     model->k->zero(dense_gradient(e, w));
     rx_sparse_keep(&w->pass.word_gradients, 0);
     return RX_OK;
-}
-
-static void differentiate_share(const rx_engine *e, size_t thread, const rx_work *work, float scale)
-{
-    worker *w = &e->workers[thread];
-    w->status = RX_RESERVE(w->share, work->count, &w->error);
-    if (w->status == RX_OK) w->status = prepare(e, w, &w->error);
-    if (w->status != RX_OK) return;
-    size_t count = 0;
-    for (size_t i = 0; i < work->count; i++)
-        if (e->hands.at[e->order.at[i]] == thread) w->share.at[count++] = e->order.at[i];
-    for (cutter c = cutter_of(e->model, work, w->share.at, count, 1); c.at < c.count;) {
-        size_t first = c.at;
-        cut(&c);
-        run(&(job){e, work, w, w->share.at + first, c.at - first, .scale = scale},
-            differentiate_piece);
-    }
 }
 
 static rx_status merge_words(rx_pass *pass, void *context, rx_error *err)
@@ -327,11 +284,13 @@ rx_status rx_engine_differentiate(rx_engine *engine, rx_gradient *gradient, cons
                                   float scale, rx_error *err)
 {
     rx_engine *e = engine;
-    RX_TRY(sort_work(e, work, err));
-    RX_TRY(RX_RESERVE(e->hands, work->count, err));
-    rx_deal(e->hands.at, e->loads, e->threads, e->order.at, work->tokens, work->count);
+    RX_TRY(deal(e, work, err));
 #pragma omp parallel for num_threads(e->threads) schedule(static, 1)
-    for (size_t t = 0; t < e->threads; t++) differentiate_share(e, t, work, scale);
+    for (size_t t = 0; t < e->threads; t++) {
+        worker *w = &e->workers[t];
+        w->status = prepare(e, w, &w->error);
+        run_share((job){e, work, w, .scale = scale}, differentiate_piece);
+    }
     RX_TRY(outcome(e, err));
     if (e->threads > 1) merge(e);
     worker *first = e->workers;
@@ -357,9 +316,7 @@ void rx_engine_destroy(rx_engine *engine)
     }
     rx_codebook_free(&engine->book);
     free(engine->workers);
-    free(engine->loads);
     free(engine->order.at);
-    free(engine->hands.at);
-    free(engine->cuts.at);
+    free(engine->costs.at);
     free(engine);
 }

@@ -8,7 +8,7 @@ enum {
     CHUNK_BYTES = 1 << 20,
     CHUNKS_A_THREAD = 16,  /* so that little time is lost at the end of a round */
     CHUNKS_A_PROCESS = 64, /* among several, whose rounds must be alike whatever their threads */
-    CACHE_BYTES = 96 << 20,
+    CACHE_BYTES = 160 << 20,
     ALL_CACHE_BYTES = 1 << 30,
 };
 
@@ -16,6 +16,7 @@ struct rx_feed {
     const rx_panel *panel;
     rx_feed_options options;
     rx_panel_engines *engines; /* by thread */
+    rx_arena *arenas;
     rx_chunk *chunks;
     size_t capacity;
 
@@ -39,10 +40,12 @@ rx_status rx_feed_create(rx_feed **out, const rx_panel *panel, const rx_feed_opt
     *feed = (rx_feed){panel,
                       *options,
                       calloc(threads, sizeof(rx_panel_engines)),
+                      calloc(threads, sizeof(rx_arena)),
                       calloc(capacity, sizeof(rx_chunk)),
                       capacity,
                       .lock = PTHREAD_MUTEX_INITIALIZER};
-    rx_status s = feed->engines && feed->chunks ? RX_OK : RX_NO_MEMORY(err, "prediction");
+    rx_status s =
+        feed->engines && feed->arenas && feed->chunks ? RX_OK : RX_NO_MEMORY(err, "prediction");
     for (size_t t = 0; s == RX_OK && t < threads; t++)
         s = rx_panel_engines_init(&feed->engines[t], panel, NULL, 1,
                                   rx_min(CACHE_BYTES, ALL_CACHE_BYTES / threads), err);
@@ -150,29 +153,41 @@ static rx_status mark(const rx_feed *feed, rx_panel_engines *engines, rx_chunk *
     return feed->options.produce ? feed->options.produce(feed->options.context, chunk, err) : RX_OK;
 }
 
-static void work(rx_feed *feed, rx_panel_engines *engines)
+/* Moves the product to the spare arena, which becomes the chunk's, and makes its old one spare. */
+static bool keep_product(rx_chunk *chunk, rx_arena *spare)
+{
+    size_t size = chunk->product.size;
+    void *copy = rx_arena_take(spare, size, 1, sizeof(float));
+    if (!copy) return false;
+    if (size) memcpy(copy, chunk->product.data, size);
+    rx_arena old = chunk->arena;
+    *chunk = (rx_chunk){.rejected = chunk->rejected, .product = {copy, size}, .arena = *spare};
+    *spare = old;
+    return true;
+}
+
+/* Takes chunks until the round is over. Their product alone is kept, unless all is asked for. */
+static void work(rx_feed *feed, size_t thread)
 {
     const rx_feed_options *o = &feed->options;
     rx_record records[CHUNK_RECORDS];
-    rx_arena text = {0};
-    for (size_t place, count; (count = cut(feed, &place, records, &text)); rx_arena_reset(&text)) {
+    rx_arena *own = &feed->arenas[thread];
+    for (size_t place, count; (count = cut(feed, &place, records, own)); rx_arena_reset(own)) {
         rx_chunk *chunk = &feed->chunks[place];
+        rx_arena spare = chunk->arena;
+        rx_arena_reset(&spare);
+        *chunk = (rx_chunk){.arena = *own};
         bool mine = place % o->processes == o->process;
-        rx_arena_reset(&chunk->arena);
-        *chunk = (rx_chunk){.arena = chunk->arena};
-        if (!mine && !o->parse_all) continue;
-        rx_arena spare = chunk->arena; /* sentences may point into their records */
-        chunk->arena = text;
-        text = spare;
         rx_error err;
-        rx_status s = parse(feed, chunk, records, count, &err);
-        if (s == RX_OK && mine) s = mark(feed, engines, chunk, &err);
+        rx_status s = mine || o->parse_all ? parse(feed, chunk, records, count, &err) : RX_OK;
+        if (s == RX_OK && mine) s = mark(feed, &feed->engines[thread], chunk, &err);
+        *own = spare;
+        if (!o->parse_all && !keep_product(chunk, own)) s = RX_NO_MEMORY(&err, "answers");
         if (s == RX_OK) continue;
         pthread_mutex_lock(&feed->lock);
         fail(feed, place, s, &err);
         pthread_mutex_unlock(&feed->lock);
     }
-    rx_arena_free(&text);
 }
 
 rx_status rx_feed_round(rx_feed *feed, rx_chunk **chunks, size_t *count, rx_reader *reader,
@@ -184,7 +199,7 @@ rx_status rx_feed_round(rx_feed *feed, rx_chunk **chunks, size_t *count, rx_read
     feed->closed = false;
     feed->status = RX_OK;
 #pragma omp parallel for num_threads(feed->options.threads) schedule(static, 1)
-    for (size_t t = 0; t < feed->options.threads; t++) work(feed, &feed->engines[t]);
+    for (size_t t = 0; t < feed->options.threads; t++) work(feed, t);
     *chunks = feed->chunks;
     *count = rx_min(feed->count, feed->sound);
     if (feed->status != RX_OK) *err = feed->error;
@@ -198,6 +213,9 @@ void rx_feed_destroy(rx_feed *feed)
         rx_panel_engines_free(&feed->engines[t]);
     for (size_t i = 0; feed->chunks && i < feed->capacity; i++)
         rx_arena_free(&feed->chunks[i].arena);
+    for (size_t t = 0; feed->arenas && t < feed->options.threads; t++)
+        rx_arena_free(&feed->arenas[t]);
+    free(feed->arenas);
     free(feed->engines);
     free(feed->chunks);
     free(feed);

@@ -22,7 +22,7 @@ typedef struct {
 typedef struct {
     size_t threads, process, processes;
     bool attention;
-    bool parse_all; /* also give the sentences of other processes' chunks */
+    bool parse_all; /* give all chunks' sentences; otherwise only products and counts of rejects */
     /* If not NULL, sets the product of a chunk, in its arena, on the thread that computed it. */
     rx_status (*produce)(const void *context, rx_chunk *chunk, rx_error *err);
     const void *context;

@@ -54,7 +54,7 @@ typedef struct {
     float beta1, beta2, epsilon, root_correction;
 } rx_update;
 
-enum { RX_NORM_BLOCK = 4096, RX_LARGEST_CAPSULE = 64 };
+enum { RX_NORM_BLOCK = 4096, RX_LARGEST_CAPSULE = 64, RX_MOST_WAYS = 3 };
 
 struct rx_kernels {
     const char *name;

@@ -1,38 +1,79 @@
 #include "model/layers/input.h"
 
-static rx_mat from_projections(rx_pass *pass, const rx_input *input, const rx_linear *l)
+#include <stdlib.h>
+
+enum {
+    FREQUENT = 4,     /* fresh memory costs about as much as projecting a row so many times */
+    SPARE_ROWS = 2048 /* for those that one pass needs and does not keep */
+};
+
+static void prepare(rx_pass *pass, rx_projections *p, const rx_input *input, size_t width,
+                    size_t most)
+{
+    if (p->seen) return;
+    size_t all = input->tables[0].rows;
+    for (size_t t = 1; t < RX_MOST_TABLES; t++) all += input->tables[t].rows;
+    rx_error ignored;
+    rx_sparse_free(&p->rows);
+    rx_pass_require(pass, rx_sparse_init(&p->rows, pass->k, all, width,
+                                         rx_min(all, most + SPARE_ROWS), &ignored));
+    p->seen = calloc(all, 1);
+    rx_pass_require(pass, p->seen ? RX_OK : RX_ENOMEM);
+}
+
+/* One of the tables: where its ids start among those of all, and its columns among the layer's. */
+typedef struct {
+    rx_mat table;
+    size_t first_id, column;
+    int32_t *ids;
+} part;
+
+/* Finds the slots of some ids of one table, projecting the rows that are missing. */
+static void project(rx_pass *pass, rx_sparse *rows, int32_t *slots, const int32_t *ids,
+                    size_t count, const part *from, const rx_linear *l)
 {
     rx_error ignored;
-    rx_sparse *kept = &pass->projections[input->number];
-    size_t rows = input->rows->host.rows, ways = 0;
-    if (!kept->k) {
-        size_t all = 0;
-        for (size_t t = 0; t < RX_MOST_TABLES; t++) all += input->tables[t].rows;
-        rx_status s = rx_sparse_init(kept, pass->k, all, l->w.rows, &ignored);
-        if (s != RX_OK) rx_sparse_free(kept);
-        rx_pass_require(pass, s);
-    }
-    /* Frequent words are met early, so keeping the first rows is as good as any policy. */
-    rx_sparse_keep(kept, pass->projection_bytes / (l->w.rows * sizeof(float)));
+    size_t before = rows->ids.count;
+    rx_pass_require(pass, rx_sparse_place(rows, slots, ids, count, &ignored));
+    rx_mat x = rx_pass_matrix(pass, rows->ids.count - before, from->table.cols);
+    int32_t *own = RX_TAKE(&pass->host, int32_t, x.rows);
+    for (size_t i = 0; i < x.rows; i++) own[i] = rows->ids.at[before + i] - (int32_t)from->first_id;
+    rx_embed(pass, x, from->table, own);
+    pass->k->project_part(rx_rows(rows->room, before, x.rows), x, l, from->column);
+}
 
+static rx_mat from_projections(rx_pass *pass, const rx_input *input, const rx_linear *l)
+{
+    rx_projections *p = &pass->projections[input->number];
+    size_t rows = input->rows->host.rows, ways = 0;
+    size_t most = pass->projection_bytes / (l->w.rows * sizeof(float));
+    prepare(pass, p, input, l->w.rows, most);
+    rx_sparse_keep(&p->rows, p->kept);
+
+    part parts[RX_MOST_TABLES];
     int32_t *slots = RX_TAKE(&pass->host, int32_t, RX_MOST_TABLES * rows);
     for (size_t t = 0, first_id = 0, column = 0; t < RX_MOST_TABLES; t++) {
-        rx_mat table = input->tables[t];
-        if (!table.cols) continue;
-        size_t before = kept->ids.count;
-        int32_t *ids = RX_TAKE(&pass->host, int32_t, rows);
-        for (size_t i = 0; i < rows; i++) ids[i] = (int32_t)first_id + input->ids[t][i];
-        rx_pass_require(pass, rx_sparse_place(kept, slots + ways++ * rows, ids, rows, &ignored));
-
-        rx_mat x = rx_pass_matrix(pass, kept->ids.count - before, table.cols);
-        for (size_t i = 0; i < x.rows; i++) ids[i] = kept->ids.at[before + i] - (int32_t)first_id;
-        rx_embed(pass, x, table, ids);
-        pass->k->project_part(rx_rows(kept->room, before, x.rows), x, l, column);
-        first_id += table.rows;
-        column += table.cols;
+        if (!input->tables[t].cols) continue;
+        part *now = &parts[ways++];
+        *now = (part){input->tables[t], first_id, column, RX_TAKE(&pass->host, int32_t, rows)};
+        int32_t *frequent = RX_TAKE(&pass->host, int32_t, rows);
+        size_t count = 0;
+        for (size_t i = 0; i < rows; i++) {
+            int32_t id = now->ids[i] = (int32_t)first_id + input->ids[t][i];
+            if (p->seen[id] < FREQUENT)
+                p->seen[id]++;
+            else if (!p->rows.slot_of[id] && p->kept + count < most)
+                frequent[count++] = id;
+        }
+        project(pass, &p->rows, slots, frequent, count, now, l);
+        p->kept = p->rows.ids.count;
+        first_id += now->table.rows;
+        column += now->table.cols;
     }
+    for (size_t w = 0; w < ways; w++)
+        project(pass, &p->rows, slots + w * rows, parts[w].ids, rows, &parts[w], l);
     rx_mat y = rx_pass_matrix(pass, rows, l->w.rows);
-    pass->k->gather(y, kept->room, rx_pass_ids(pass, slots, ways * rows), ways, RX_SET);
+    pass->k->gather(y, p->rows.room, rx_pass_ids(pass, slots, ways * rows), ways, RX_SET);
     return y;
 }
 

@@ -1,13 +1,13 @@
 /* model/layers/input.h: embeddings side by side, dropped, and projected by a linear layer.
  *
  * Outside training, each table row's share of the projection is a constant. It is computed once
- * and kept in the pass, and a token's projection is then a sum of kept rows. The result is the
- * same whether or not they were there already. */
+ * for a pass, and kept for later ones if the row is frequent. A token's projection is a sum of
+ * such shares, which is the same whether or not they were there already. */
 #pragma once
 
 #include "model/layers/linear.h"
 
-enum { RX_MOST_TABLES = 3 };
+enum { RX_MOST_TABLES = RX_MOST_WAYS };
 
 typedef struct {
     rx_mat tables[RX_MOST_TABLES];      /* the word table first; others may have no columns */

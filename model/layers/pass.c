@@ -2,6 +2,8 @@
 
 #include "base/order.h"
 
+#include <stdlib.h>
+
 rx_status rx_pass_run(rx_pass *pass, rx_status (*body)(rx_pass *, void *, rx_error *),
                       void *context, rx_error *err)
 {
@@ -32,7 +34,10 @@ void rx_pass_free(rx_pass *pass)
     rx_arena_free(&pass->device);
     pass->k->memory.release(pass->gradients);
     rx_sparse_free(&pass->word_gradients);
-    for (size_t i = 0; i < RX_MOST_INPUTS; i++) rx_sparse_free(&pass->projections[i]);
+    for (size_t i = 0; i < RX_MOST_INPUTS; i++) {
+        rx_sparse_free(&pass->projections[i].rows);
+        free(pass->projections[i].seen);
+    }
 }
 
 float *rx_pass_floats(rx_pass *pass, size_t count)

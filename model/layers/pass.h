@@ -14,6 +14,13 @@ typedef struct {
     const uint64_t *keys; /* staged */
 } rx_sequences;
 
+/* Table rows that are projected already; see layers/input.h. */
+typedef struct {
+    rx_sparse rows;
+    size_t kept;   /* the first so many last from pass to pass; set it to 0 when weights change */
+    uint8_t *seen; /* by id: how often it has occurred, up to the count that makes it frequent */
+} rx_projections;
+
 typedef struct {
     const rx_kernels *k;
     rx_arena host, device;
@@ -24,8 +31,8 @@ typedef struct {
     float *gradients;     /* and this thread's gradient of its dense part */
     rx_sparse word_gradients;
 
-    rx_sparse projections[RX_MOST_INPUTS]; /* see layers/input.h */
-    size_t projection_bytes;               /* the most that each keeps between passes */
+    rx_projections projections[RX_MOST_INPUTS];
+    size_t projection_bytes; /* the most that each keeps between passes */
 } rx_pass;
 
 /* Calls body with empty arenas, ready for kernels. */

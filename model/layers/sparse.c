@@ -5,7 +5,7 @@
 static rx_status make_room(rx_sparse *s, size_t rows, size_t used, rx_error *err)
 {
     if (s->room.data && rows <= s->room.rows) return RX_OK;
-    rx_mat room = rx_mat_of(NULL, 2 * rows, s->room.cols);
+    rx_mat room = rx_mat_of(NULL, rx_max(rows, 2 * s->room.rows), s->room.cols);
     room.data = s->k->memory.alloc(room.rows * room.cols * sizeof(float));
     if (!room.data) return RX_NO_MEMORY(err, "embedding rows");
     if (used) s->k->copy(rx_rows(room, 0, used), rx_rows(s->room, 0, used), RX_SET);
@@ -15,12 +15,12 @@ static rx_status make_room(rx_sparse *s, size_t rows, size_t used, rx_error *err
 }
 
 rx_status rx_sparse_init(rx_sparse *s, const rx_kernels *k, size_t table_rows, size_t width,
-                         rx_error *err)
+                         size_t expected, rx_error *err)
 {
     *s = (rx_sparse){.k = k, .slot_of = calloc(table_rows, sizeof(int32_t)), .room.cols = width};
     if (!s->slot_of) return RX_NO_MEMORY(err, "embedding rows");
     RX_TRY(RX_RESERVE(s->ids, 1, err));
-    return make_room(s, 1, 0, err);
+    return make_room(s, expected, 0, err);
 }
 
 rx_status rx_sparse_place(rx_sparse *s, int32_t *slots, const int32_t *ids, size_t count,

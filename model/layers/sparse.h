@@ -13,9 +13,9 @@ typedef struct {
     rx_mat room;           /* in the back end's memory */
 } rx_sparse;
 
-/* Free it after a failure too. */
+/* It grows if more than `expected` rows are used. Free it after a failure too. */
 rx_status rx_sparse_init(rx_sparse *s, const rx_kernels *k, size_t table_rows, size_t width,
-                         rx_error *err);
+                         size_t expected, rx_error *err);
 
 /* Finds the slot of each id, appending slots with unset values for new ones. */
 rx_status rx_sparse_place(rx_sparse *s, int32_t *slots, const int32_t *ids, size_t count,

@@ -16,20 +16,24 @@ void KERNEL(copy)(rx_mat y, rx_mat x, rx_write write)
 
 void KERNEL(gather)(rx_mat y, rx_mat table, const int32_t *ids, size_t ways, rx_write write)
 {
-    enum { AHEAD = 2, LINE = 16, LINES = 8 }; /* the processor follows a row once it is started */
-    assert(y.cols == table.cols);
+    assert(y.cols == table.cols && ways <= RX_MOST_WAYS);
     for (size_t i = 0; i < y.rows; i++) {
-        if (i + AHEAD < y.rows && ids[i + AHEAD] >= 0)
-            for (size_t j = 0; j < rx_min(y.cols, (size_t)LINE * LINES); j += LINE)
-                __builtin_prefetch(rx_row(table, (size_t)ids[i + AHEAD]) + j);
-        bool add = write == RX_ADD;
-        for (size_t way = 0; way < ways; way++) {
-            int32_t id = ids[way * y.rows + i];
-            if (id < 0) continue;
-            axpy(rx_row(y, i), rx_row(table, (size_t)id), 1, y.cols, add);
-            add = true;
+        float *out = rx_row(y, i);
+        const float *from[RX_MOST_WAYS + 1] = {out};
+        size_t count = write == RX_ADD;
+        for (size_t way = 0; way < ways; way++)
+            if (ids[way * y.rows + i] >= 0)
+                from[count++] = rx_row(table, (size_t)ids[way * y.rows + i]);
+        /* The first way is the one for words, whose rows are far away. */
+        const float *next =
+            i + 1 < y.rows && ids[i + 1] >= 0 ? rx_row(table, (size_t)ids[i + 1]) : out;
+        for (size_t j = 0; j < y.cols; j += LANES) {
+            __builtin_prefetch(next + j);
+            vec sum = {0};
+            UNROLL for (size_t k = 0; k <= RX_MOST_WAYS; k++) if (k < count) sum +=
+                load(from[k] + j, y.cols - j);
+            store(out + j, sum, y.cols - j);
         }
-        if (!add) KERNEL(zero)(rx_rows(y, i, 1));
     }
 }
 

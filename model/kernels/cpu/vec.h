@@ -127,9 +127,20 @@ INLINE vec exponential(vec x)
     return p * (vec)((uvec)shifted << 23);
 }
 
+/* 1 / x for a finite x of at least 1. */
+INLINE vec reciprocal(vec x)
+{
+#if LANES == 16
+    vec guess = _mm512_rcp14_ps(x);
+    return guess + guess * (1 - x * guess);
+#else
+    return 1 / x;
+#endif
+}
+
 INLINE vec sigmoid(vec x)
 {
-    return 1 / (1 + exponential(-larger(splat(-80), x)));
+    return reciprocal(1 + exponential(-larger(splat(-80), x)));
 }
 
 INLINE vec tangent(vec x)
