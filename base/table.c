@@ -24,6 +24,21 @@ uint32_t rx_table_find(const rx_table *table, const char *text, size_t size)
     return entry ? entry->id : RX_NO_ID;
 }
 
+void rx_table_prefetch(const rx_table *table, const rx_word *words, size_t count)
+{
+    const UT_hash_bucket *buckets[64];
+    count = table->index ? rx_min(count, RX_COUNT(buckets)) : 0;
+    for (size_t i = 0; i < count; i++) {
+        unsigned hash, bucket;
+        HASH_VALUE(words[i].text, words[i].size, hash);
+        HASH_TO_BKT(hash, table->index->hh.tbl->num_buckets, bucket);
+        buckets[i] = &table->index->hh.tbl->buckets[bucket];
+        __builtin_prefetch(buckets[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        if (buckets[i]->hh_head) __builtin_prefetch(&buckets[i]->hh_head->hashv);
+}
+
 rx_status rx_table_add(rx_table *table, uint32_t *id, const char *text, size_t size, rx_error *err)
 {
     uint32_t found = rx_table_find(table, text, size);

@@ -38,6 +38,9 @@ typedef struct {
 /* The string's id, or RX_NO_ID. */
 uint32_t rx_table_find(const rx_table *table, const char *text, size_t size);
 
+/* Starts fetching what finding these words will read, so that the waits overlap. */
+void rx_table_prefetch(const rx_table *table, const rx_word *words, size_t count);
+
 /* Adds a copy unless the string is there already. `id` may be NULL. */
 rx_status rx_table_add(rx_table *table, uint32_t *id, const char *text, size_t size, rx_error *err);
 

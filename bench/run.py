@@ -41,13 +41,14 @@ class Job:
     corpus: str
     steps: int  # for relix, whose start counts against it; the peer is timed on a part
     peer_steps: int
+    predictions: int = 0
     train_mflop: float = 0
     predict_mflop: float = 0
 
 
 TIMING = [
-    Job("TACRED-shaped", "enriched", "tacred", 400, 50, 183, 42),
-    Job("NYT-shaped", "capsule", "nyt", 64, 8, 208, 88),
+    Job("TACRED-shaped", "enriched", "tacred", 400, 50, 150_000, 183, 42),
+    Job("NYT-shaped", "capsule", "nyt", 64, 8, 50_000, 208, 88),
 ]
 REAL = [Job("SemEval", "enriched", "semeval", 432, 72), Job("GIDS", "capsule", "gids", 26, 4)]
 REAL_FILES = {"semeval": DATA / "semeval" / "train.json.xz", "gids": DATA / "gids" / "test.tsv.xz"}
@@ -143,7 +144,7 @@ class Bench:
     def part_predict(self) -> None:
         for job in self.jobs:
             self.train(self.shards(self.file(job.corpus)), job.preset, 2, 1, CORES)
-            file = self.file(job.corpus, 50_000, seed=2)
+            file = self.file(job.corpus, job.predictions, seed=2)
             ours, theirs = [], list[Speed]()
             count = json.loads(relix("inspect", self.shards(file), "--json").output)["splits"]["train"]["examples"]
             for _ in range(self.rounds):

@@ -55,6 +55,7 @@ static void add_text(builder *b, const rx_sentence *s)
     rx_piece *p = b->piece;
     size_t at = (size_t)b->text_start[b->texts];
     b->text_start[++b->texts] = (int32_t)(at + s->n_tokens);
+    if (!b->book->words) rx_table_prefetch(&b->book->lexicon->words, s->tokens, s->n_tokens);
     for (size_t t = 0; t < s->n_tokens; t++) {
         p->words[at + t] = rx_codebook_word(b->book, s->tokens[t]);
         if (b->options->pos_size) p->pos[at + t] = rx_codebook_tag(b->book, s->pos[t]);

@@ -22,26 +22,40 @@ static void start_group(group *g, const rx_recurrence *r, size_t first)
     }
 }
 
+/* `count` vectors of a token's state, from unit j on; the last may have only n floats. */
+INLINE void states(float *h, float *next, const float *c, const float *output, size_t j, size_t n,
+                   const int count)
+{
+    vec x[ABREAST];
+    EACH (count) x[i] = load(c + j + (size_t)i * LANES, n);
+    activate(x, count, ~0U);
+    EACH (count) {
+        size_t at = j + (size_t)i * LANES;
+        x[i] *= load(output + at, n);
+        store(h + at, x[i], n);
+        if (next) store(next + at, x[i], n);
+    }
+}
+
+INLINE void gate(float *c, float *gates, const float *before, size_t j, size_t n, size_t units)
+{
+    enum { IN, FORGET, NEW };
+    vec x[4];
+    EACH (4) x[i] = load(gates + i * units + j, n);
+    activate(x, 4, 1 << NEW);
+    EACH (4) store(gates + i * units + j, x[i], n);
+    store(c + j, before ? x[IN] * x[NEW] + x[FORGET] * load(before + j, n) : x[IN] * x[NEW], n);
+}
+
 /* One token. `before` and `next` are NULL at the ends of its sequence. */
 INLINE void cell(float *h, float *next, float *c, float *gates, const float *before, size_t units)
 {
-    for (size_t j = 0; j < units; j += LANES) {
-        size_t n = units - j;
-        float *at = gates + j;
-        vec i = sigmoid(load(at, n)), f = sigmoid(load(at + units, n));
-        vec g = tangent(load(at + 2 * units, n)), o = sigmoid(load(at + 3 * units, n));
-        store(at, i, n);
-        store(at + units, f, n);
-        store(at + 2 * units, g, n);
-        store(at + 3 * units, o, n);
-        store(c + j, before ? i * g + f * load(before + j, n) : i * g, n);
-    }
-    for (size_t j = 0; j < units; j += LANES) {
-        size_t n = units - j;
-        vec state = load(gates + 3 * units + j, n) * tangent(load(c + j, n));
-        store(h + j, state, n);
-        if (next) store(next + j, state, n);
-    }
+    const size_t whole = units - units % LANES, wide = (size_t)ABREAST * LANES;
+    if (whole < units) gate(c, gates, before, whole, units - whole, units);
+    for (size_t j = 0; j < whole; j += LANES) gate(c, gates, before, j, LANES, units);
+    size_t j = 0;
+    for (; j + wide <= units; j += wide) states(h, next, c, gates + 3 * units, j, LANES, ABREAST);
+    for (; j < units; j += LANES) states(h, next, c, gates + 3 * units, j, units - j, 1);
 }
 
 void KERNEL(lstm)(rx_mat h, const rx_recurrence *r, const rx_packed *recurrent)

@@ -115,16 +115,31 @@ INLINE float total(vec x)
 #endif
 }
 
-/* e^x for x up to 87, to two units in the last place. NaN stays NaN. */
-INLINE vec exponential(vec x)
+#define LOG2_E 1.44269504F
+
+/* Each step is a loop over a few vectors, which puts independent chains side by side. */
+enum { ABREAST = 4 };
+#define EACH(n) UNROLL for (int i = 0; i < (n); i++)
+
+/* x[i] = 2^x[i] for x[i] up to 127, to two units in the last place. NaN stays NaN. */
+INLINE void powers_of_two(vec x[], const int n)
 {
     const float round = 0x1.8p23F + 127; /* leaves the biased exponent in the low bits */
-    x = larger(splat(-87), x);
-    vec shifted = x * 1.44269504F + round, n = shifted - round;
-    vec r = x - n * 0.693359375F + n * 2.12194440e-4F;
-    vec p = r * 8.2892906e-3F + 4.1897822e-2F;
-    p = (((p * r + 0.16667652F) * r + 0.49999151F) * r + 0.99999970F) * r + 1;
-    return p * (vec)((uvec)shifted << 23);
+    static const float terms[] = {5.55073358e-2F, 0.240222424F, 0.693147004F, 1};
+    vec whole[ABREAST], p[ABREAST];
+    EACH (n) x[i] = larger(splat(-125), x[i]);
+    EACH (n) whole[i] = x[i] + round;
+    EACH (n) x[i] -= whole[i] - round;
+    EACH (n) p[i] = x[i] * 1.32647273e-3F + 9.67151299e-3F;
+    UNROLL for (int term = 0; term < 4; term++) EACH (n) p[i] = p[i] * x[i] + terms[term];
+    EACH (n) x[i] = p[i] * (vec)((uvec)whole[i] << 23);
+}
+
+INLINE vec exponential(vec x)
+{
+    x *= LOG2_E;
+    powers_of_two(&x, 1);
+    return x;
 }
 
 /* 1 / x for a finite x of at least 1. */
@@ -138,14 +153,20 @@ INLINE vec reciprocal(vec x)
 #endif
 }
 
-INLINE vec sigmoid(vec x)
+/* x[i] = tanh(x[i]) if bit i of `tangents` is set, and else its logistic sigmoid. */
+INLINE void activate(vec x[], const int n, const unsigned tangents)
 {
-    return reciprocal(1 + exponential(-larger(splat(-80), x)));
+    EACH (n) x[i] = larger(splat(-40), x[i]) * (tangents >> i & 1 ? -2 * LOG2_E : -LOG2_E);
+    powers_of_two(x, n);
+    EACH (n) x[i] = reciprocal(1 + x[i]);
+    EACH (n)
+        if (tangents >> i & 1) x[i] = 2 * x[i] - 1;
 }
 
 INLINE vec tangent(vec x)
 {
-    return 2 * sigmoid(2 * x) - 1;
+    activate(&x, 1, 1);
+    return x;
 }
 
 INLINE float dot(const float *a, const float *b, size_t n)
