@@ -6,7 +6,8 @@
 enum {
     CHUNK_RECORDS = 256,
     CHUNK_BYTES = 1 << 20,
-    CHUNKS_A_THREAD = 16,  /* so that little time is lost at the end of a round */
+    CHUNKS_A_THREAD = 64,        /* so that little time is lost at the end of a round */
+    PARSED_CHUNKS_A_THREAD = 24, /* where they keep their sentences */
     CHUNKS_A_PROCESS = 64, /* among several, whose rounds must be alike whatever their threads */
     CACHE_BYTES = 160 << 20,
     ALL_CACHE_BYTES = 1 << 30,
@@ -36,7 +37,9 @@ rx_status rx_feed_create(rx_feed **out, const rx_panel *panel, const rx_feed_opt
     if (!feed) return RX_NO_MEMORY(err, "prediction");
     size_t threads = options->threads;
     size_t capacity =
-        options->processes > 1 ? options->processes * CHUNKS_A_PROCESS : threads * CHUNKS_A_THREAD;
+        options->processes > 1
+            ? options->processes * CHUNKS_A_PROCESS
+            : threads * (options->parse_all ? PARSED_CHUNKS_A_THREAD : CHUNKS_A_THREAD);
     *feed = (rx_feed){panel,
                       *options,
                       calloc(threads, sizeof(rx_panel_engines)),

@@ -19,7 +19,8 @@ typedef struct {
     float *forward, *backward; /* for x w^T and for dy w; the latter only in training */
 } rx_packed;
 
-/* One direction of an LSTM layer over T tokens. Gates are in the order i, f, g, o. */
+/* One direction of an LSTM layer over T tokens. Gates are in the order i, f, g, o. Where no
+ * backward pass will follow, `previous` has no columns and `cells` one row for each sequence. */
 typedef struct {
     rx_mat gates;    /* [T,4H] the input's projection, then the activations, then their gradient */
     rx_mat cells;    /* [T,H] */

@@ -18,15 +18,15 @@ rx_lstm_state rx_lstm_forward(rx_pass *pass, const rx_lstm *l, rx_mat h, rx_mat 
 {
     rx_lstm_state state = {.gates = gates};
     size_t units = l->recurrent[0].w.cols;
-    rx_arena mark = pass->device;
+
     for (size_t d = 0; d < l->directions; d++) {
-        state.way[d] = (rx_recurrence){.gates = rx_cols(gates, d * 4 * units, 4 * units),
-                                       .cells = rx_pass_matrix(pass, h.rows, units),
-                                       .previous = rx_pass_matrix(pass, h.rows, units),
-                                       .tokens = tokens->staged,
-                                       .reverse = d};
+        state.way[d] = (rx_recurrence){
+            .gates = rx_cols(gates, d * 4 * units, 4 * units),
+            .cells = rx_pass_matrix(pass, pass->training ? h.rows : tokens->host.count, units),
+            .previous = rx_pass_matrix(pass, h.rows, pass->training ? units : 0),
+            .tokens = tokens->staged,
+            .reverse = d};
         pass->k->lstm(rx_cols(h, d * units, units), &state.way[d], &l->recurrent[d]);
-        if (!pass->training) rx_arena_rewind(&pass->device, &mark);
     }
     return state;
 }

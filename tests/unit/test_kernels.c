@@ -108,14 +108,18 @@ static void lstm_matches_its_definition(void **state)
     enum { H = 21, T = 12 };
     const rx_kernels *k = *state;
     const int32_t start[] = {0, 3, 4, 12}, longest[] = {2, 0, 1};
-    for (int reverse = 0; reverse < 2; reverse++) {
+    for (int round = 0; round < 4; round++) {
+        bool reverse = round % 2, training = round / 2;
         rx_packed p = random_packed(k, (size_t)4 * H, H);
         rx_mat input = random_matrix(T, (size_t)4 * H), h = random_matrix(T, H);
         rx_row(input, 5)[2] = 1e4F; /* gates must saturate, not overflow */
         rx_row(input, 5)[2 * H + 2] = -1e4F;
         k->lstm(h,
-                &(rx_recurrence){
-                    copy_of(input), copy_of(h), copy_of(h), {3, T, start, longest}, reverse},
+                &(rx_recurrence){copy_of(input),
+                                 copy_of(h),
+                                 rx_cols(copy_of(h), 0, training ? H : 0),
+                                 {3, T, start, longest},
+                                 reverse},
                 &p);
         for (int s = 0; s < 3; s++) {
             double before[H] = {0}, c[H] = {0}, gates[4][H];

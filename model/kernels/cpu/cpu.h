@@ -38,7 +38,7 @@ typedef struct {
     size_t b_rows, b_first; /* the panels' height, and the first of the k rows used */
     const float *bias;      /* or NULL */
     const int32_t *rows;
-    ptrdiff_t c_shift; /* added to the row of c */
+    ptrdiff_t a_shift, c_shift; /* added to those rows */
     size_t m, n, k;
     rx_write write;
     bool backwards; /* take the last panel first, which changes no result */

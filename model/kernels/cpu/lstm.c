@@ -6,12 +6,13 @@ enum { GROUP = 120 }; /* sequences that advance together */
 
 typedef struct {
     int32_t rows[GROUP], length[GROUP]; /* longest first */
-    size_t count;
+    size_t first, count;
     int32_t direction;
 } group;
 
 static void start_group(group *g, const rx_recurrence *r, size_t first)
 {
+    g->first = first;
     g->count = rx_min(GROUP, r->tokens.count - first);
     g->direction = r->reverse ? -1 : 1;
     g->length[0] = 0;
@@ -37,30 +38,49 @@ INLINE void states(float *h, float *next, const float *c, const float *output, s
     }
 }
 
-INLINE void gate(float *c, float *gates, const float *before, size_t j, size_t n, size_t units)
+/* Of the activations, the next pass needs the output gate, and a backward pass all four. */
+INLINE void gate(float *c, float *gates, const float *before, size_t j, size_t n, size_t units,
+                 const bool keep_all)
 {
-    enum { IN, FORGET, NEW };
+    enum { IN, FORGET, NEW, OUT };
     vec x[4];
     EACH (4) x[i] = load(gates + i * units + j, n);
     activate(x, 4, 1 << NEW);
-    EACH (4) store(gates + i * units + j, x[i], n);
+    EACH (4)
+        if (keep_all || i == OUT) store(gates + i * units + j, x[i], n);
     store(c + j, before ? x[IN] * x[NEW] + x[FORGET] * load(before + j, n) : x[IN] * x[NEW], n);
 }
 
-/* One token. `before` and `next` are NULL at the ends of its sequence. */
-INLINE void cell(float *h, float *next, float *c, float *gates, const float *before, size_t units)
+/* One token. `before` is NULL for the first of a sequence. `next` gets a copy of h, if not NULL. */
+INLINE void cell(float *h, float *next, float *c, float *gates, const float *before, size_t units,
+                 const bool keep_all)
 {
     const size_t whole = units - units % LANES, wide = (size_t)ABREAST * LANES;
-    if (whole < units) gate(c, gates, before, whole, units - whole, units);
-    for (size_t j = 0; j < whole; j += LANES) gate(c, gates, before, j, LANES, units);
+    if (whole < units) gate(c, gates, before, whole, units - whole, units, keep_all);
+    for (size_t j = 0; j < whole; j += LANES) gate(c, gates, before, j, LANES, units, keep_all);
     size_t j = 0;
     for (; j + wide <= units; j += wide) states(h, next, c, gates + 3 * units, j, LANES, ABREAST);
     for (; j < units; j += LANES) states(h, next, c, gates + 3 * units, j, units - j, 1);
 }
 
+/* Step t of the group's i-th sequence. */
+static void advance(rx_mat h, const rx_recurrence *r, const group *g, size_t i, int32_t t)
+{
+    size_t row = (size_t)g->rows[i];
+    if (!r->previous.cols) {
+        float *c = rx_row(r->cells, g->first + i);
+        cell(rx_row(h, row), NULL, c, rx_row(r->gates, row), t ? c : NULL, h.cols, false);
+        return;
+    }
+    if (!t) KERNEL(zero)(rx_rows(r->previous, row, 1));
+    cell(rx_row(h, row), t + 1 < g->length[i] ? rx_row(r->previous, row + g->direction) : NULL,
+         rx_row(r->cells, row), rx_row(r->gates, row),
+         t ? rx_row(r->cells, row - g->direction) : NULL, h.cols, true);
+}
+
 void KERNEL(lstm)(rx_mat h, const rx_recurrence *r, const rx_packed *recurrent)
 {
-    rx_product product = KERNEL(forward_product)(r->gates, r->previous, recurrent);
+    rx_product product = KERNEL(forward_product)(r->gates, h, recurrent);
     group g;
     product.rows = g.rows;
     product.write = RX_ADD;
@@ -70,15 +90,11 @@ void KERNEL(lstm)(rx_mat h, const rx_recurrence *r, const rx_packed *recurrent)
             while (g.length[g.count - 1] <= t) g.count--;
             product.m = g.count;
             product.k = t ? h.cols : 0;
+            product.a_shift = t ? -g.direction : 0;
             product.backwards = t % 2; /* start with the weights that were read last */
             KERNEL(multiply)(&product);
             for (size_t i = 0; i < g.count; i++) {
-                size_t row = (size_t)g.rows[i];
-                if (!t) KERNEL(zero)(rx_rows(r->previous, row, 1));
-                cell(rx_row(h, row),
-                     t + 1 < g.length[i] ? rx_row(r->previous, row + g.direction) : NULL,
-                     rx_row(r->cells, row), rx_row(r->gates, row),
-                     t ? rx_row(r->cells, row - g.direction) : NULL, h.cols);
+                advance(h, r, &g, i, t);
                 g.rows[i] += g.direction;
             }
         }

@@ -32,7 +32,7 @@ INLINE void tile(const rx_product *p, const sweep *s, size_t row, const int tall
     UNROLL for (int i = 0; i < tall; i++)
     {
         ptrdiff_t r = p->rows ? p->rows[row + i] : (ptrdiff_t)row + i;
-        a[i] = p->a + r * (ptrdiff_t)p->a_stride + s->first * p->a_step;
+        a[i] = p->a + (r + p->a_shift) * (ptrdiff_t)p->a_stride + s->first * p->a_step;
         c[i] = p->c + (r + p->c_shift) * (ptrdiff_t)p->c_stride + s->column;
         UNROLL for (int j = 0; j < wide; j++)
         {
