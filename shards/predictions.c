@@ -7,14 +7,27 @@
 #include <math.h>
 #include <stdlib.h>
 
-rx_status rx_predictions_open(rx_predictions *file, const char *path, rx_error *err)
+static rx_status recognise(rx_predictions *file, rx_error *err)
 {
-    *file = (rx_predictions){0};
-    RX_TRY(rx_input_open(&file->in, path, RX_AS_TEXT, err));
     size_t start = rx_input_past_blanks(&file->in, 0);
     rx_input_has(&file->in, start + 1);
     file->is_json = rx_json_stream_starts(rx_slice(file->in.at + start, file->in.size - start));
     return rx_input_status(&file->in, err);
+}
+
+rx_status rx_predictions_open(rx_predictions *file, const char *path, rx_error *err)
+{
+    *file = (rx_predictions){0};
+    RX_TRY(rx_input_open(&file->in, path, RX_AS_TEXT, err));
+    return recognise(file, err);
+}
+
+rx_status rx_predictions_open_memory(rx_predictions *file, rx_bytes bytes, const char *name,
+                                     rx_error *err)
+{
+    *file = (rx_predictions){0};
+    RX_TRY(rx_input_open_memory(&file->in, bytes, name, RX_AS_TEXT, err));
+    return recognise(file, err);
 }
 
 static rx_word text_of(rx_predictions *file, const rx_value *value)

@@ -28,6 +28,8 @@ typedef struct {
 
 /* Close it also after a failure. */
 rx_status rx_predictions_open(rx_predictions *file, const char *path, rx_error *err);
+rx_status rx_predictions_open_memory(rx_predictions *file, rx_bytes bytes, const char *name,
+                                     rx_error *err);
 
 /* The next answer, which lives until the next call; NULL at the end. */
 rx_status rx_predictions_next(rx_predictions *file, const rx_prediction **out, rx_error *err);
