@@ -192,6 +192,7 @@ static void make_pairs(rx_sentence *s, rx_draft *d, bool all)
 
 void rx_draft_finish(rx_sentence *s, rx_draft *d)
 {
+    if (!d->links) rx_draft_reserve(d, 0, 0);
     *s = (rx_sentence){.n_mentions = d->n_mentions};
     s->mentions = RX_TAKE(d->arena, rx_mention, d->n_mentions);
     for (size_t i = 0; i < d->n_mentions; i++) {

@@ -214,6 +214,21 @@ static rx_word word_at(const layout *l, rx_span span)
     return rx_compose(rx_copy(given, arena), arena);
 }
 
+/* Tokens that white space parts share one copy of the text, with NULs written between them. */
+static void copy_tokens(rx_sentence *s, const layout *l, const rx_span *cut)
+{
+    char *copy = rx_arena_text(l->draft->arena, l->text.text, l->text.size);
+    bool composed = rx_is_plainly_composed(l->text);
+    for (size_t i = 0; i < s->n_tokens; i++) {
+        if (composed && (i + 1 == s->n_tokens || cut[i].end < cut[i + 1].begin)) {
+            copy[cut[i].end] = '\0';
+            s->tokens[i] = rx_slice(copy + cut[i].begin, cut[i].end - cut[i].begin);
+        } else {
+            s->tokens[i] = word_at(l, cut[i]);
+        }
+    }
+}
+
 static rx_span given_span(const layout *l, const rx_draft_mention *m, rx_span bytes)
 {
     if (m->placed) return (rx_span){(uint32_t)m->begin, (uint32_t)m->end};
@@ -240,7 +255,7 @@ static void locate_in_text(rx_sentence *s, rx_draft *d)
     if (!check_length(d, s->n_tokens)) return;
 
     s->tokens = RX_TAKE(d->arena, rx_word, s->n_tokens);
-    for (size_t i = 0; i < s->n_tokens; i++) s->tokens[i] = word_at(&l, cut[i]);
+    copy_tokens(s, &l, cut);
     for (size_t i = 0; i < d->n_mentions; i++) {
         rx_mention *m = &s->mentions[i];
         m->tokens = covering(cut, s->n_tokens, spans[i]);

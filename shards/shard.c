@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <omp.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -36,17 +37,11 @@ static rx_status start_writing(rx_shard_writer *w, rx_error *err)
     return rx_atomic_open(&w->file, w->path.text, err);
 }
 
-rx_status rx_shard_append(rx_shard_writer *w, const ProtobufCMessage *message, rx_error *err)
+static rx_status write_content(rx_shard_writer *w, rx_error *err)
 {
-    if (!w->compressor) RX_TRY(start_writing(w, err));
-    size_t size = protobuf_c_message_get_packed_size(message);
-    if (size > RX_MOST_FRAME_BYTES)
-        return RX_FAIL(err, RX_EINPUT, "one bag is larger than the limit of 1 GiB");
-    RX_TRY(RX_RESERVE(w->content, size, err));
-    RX_TRY(RX_RESERVE(w->compressed, ZSTD_compressBound(size), err));
-    protobuf_c_message_pack(message, w->content.at);
+    size_t size = w->content.count;
     w->index->hash = XXH3_64bits_withSeed(w->content.at, size, w->index->hash);
-
+    RX_TRY(RX_RESERVE(w->compressed, ZSTD_compressBound(size), err));
     size = ZSTD_compress2(w->compressor, w->compressed.at, w->compressed.capacity, w->content.at,
                           size);
     if (ZSTD_isError(size)) return RX_NO_MEMORY(err, w->path.text);
@@ -56,8 +51,31 @@ rx_status rx_shard_append(rx_shard_writer *w, const ProtobufCMessage *message, r
     return RX_PUSH(w->index->ends, err, end);
 }
 
+/* Waits for the frame that is being written, and gives its outcome. */
+static rx_status await_frame(rx_shard_writer *w, rx_error *err)
+{
+#pragma omp task if (0) depend(inout : w->status)
+    if (w->status != RX_OK) *err = w->error;
+    return w->status;
+}
+
+rx_status rx_shard_append(rx_shard_writer *w, const ProtobufCMessage *message, rx_error *err)
+{
+    if (!w->compressor) RX_TRY(start_writing(w, err));
+    size_t size = protobuf_c_message_get_packed_size(message);
+    if (size > RX_MOST_FRAME_BYTES)
+        return RX_FAIL(err, RX_EINPUT, "one bag is larger than the limit of 1 GiB");
+    RX_TRY(await_frame(w, err));
+    RX_TRY(RX_RESERVE(w->content, size, err));
+    w->content.count = protobuf_c_message_pack(message, w->content.at);
+#pragma omp task if (omp_in_parallel()) depend(inout : w->status)
+    w->status = write_content(w, &w->error);
+    return RX_OK;
+}
+
 rx_status rx_shard_commit(rx_shard_writer *w, rx_error *err)
 {
+    RX_TRY(await_frame(w, err));
     return w->file.stream ? rx_atomic_commit(&w->file, err) : RX_OK;
 }
 

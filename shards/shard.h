@@ -34,9 +34,12 @@ typedef struct {
     rx_atomic_file file;
     struct ZSTD_CCtx_s *compressor;
     RX_ARRAY(uint8_t) content, compressed;
+    rx_status status; /* of the last frame */
+    rx_error error;
 } rx_shard_writer;
 
-/* Appends the message as one frame. */
+/* Appends the message as one frame. Inside an OpenMP parallel region another thread compresses and
+ * writes it, so a failure may show only in the next call. Free the writer outside that region. */
 rx_status rx_shard_append(rx_shard_writer *writer, const ProtobufCMessage *message, rx_error *err);
 
 rx_status rx_shard_commit(rx_shard_writer *writer, rx_error *err);

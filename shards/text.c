@@ -75,10 +75,15 @@ static rx_word normalise(uninorm_t form, rx_word word, rx_arena *arena)
     return rx_slice((const char *)room, size);
 }
 
-rx_word rx_compose(rx_word word, rx_arena *arena)
+bool rx_is_plainly_composed(rx_word word)
 {
     /* Nothing below U+0300, which starts with the byte 0xCC, is changed by composition. */
-    return highest_byte(word.text, word.size) < 0xCC ? word : normalise(UNINORM_NFC, word, arena);
+    return highest_byte(word.text, word.size) < 0xCC;
+}
+
+rx_word rx_compose(rx_word word, rx_arena *arena)
+{
+    return rx_is_plainly_composed(word) ? word : normalise(UNINORM_NFC, word, arena);
 }
 
 rx_word rx_decompose(rx_word word, rx_arena *arena)

@@ -33,7 +33,10 @@ int rx_shown(rx_word word);
 /* A slice without white space at either end. */
 rx_word rx_trim(rx_word word);
 
-/* The word in composed form (NFC): itself where that is plain to see, else a copy. */
+/* Whether the word is in composed form (NFC), where that shows without looking anything up. */
+bool rx_is_plainly_composed(rx_word word);
+
+/* The word in composed or decomposed form: itself where that is plain to see, else a copy. */
 rx_word rx_compose(rx_word word, rx_arena *arena);
 rx_word rx_decompose(rx_word word, rx_arena *arena);
 

@@ -9,6 +9,9 @@
 #define RX_OPTION_OWNER rx_import_options
 const rx_option rx_import_option_table[] = {RX_IMPORT_OPTIONS(RX_OPTION_ROW){0}};
 
+/* One thread fills the frames, and one each compresses their sentences and their origins. */
+enum { DEFAULT_THREADS = 8, WRITING_THREADS = 3 };
+
 static rx_opt_list files_of(const rx_import_options *options, rx_split split)
 {
     return split == RX_TRAIN ? options->train : split == RX_DEV ? options->dev : options->test;
@@ -76,6 +79,22 @@ static void report(const rx_import_job *job)
     rx_note("wrote %s, with a vocabulary of %zu words", job->options->out, info->vocabulary);
 }
 
+static rx_status write_shards(rx_import_job *job, rx_vectors *vectors, rx_error *err)
+{
+    RX_TRY(rx_import_arrange(job, err));
+    rx_sorter_destroy(job->sorter);
+    job->sorter = NULL;
+    const rx_split_info *train = &job->manifest.info.splits[RX_TRAIN];
+    if (train->records == train->rejected)
+        return RX_FAIL(err, RX_EINPUT,
+                       "no training record is left: %" PRIu64 " were rejected and %" PRIu64
+                       " dropped",
+                       train->rejected, train->dropped);
+    RX_TRY(rx_import_strings(job, vectors, err));
+    for (size_t i = 0; i < RX_SHARDS; i++) RX_TRY(rx_shard_commit(&job->writers[i], err));
+    return RX_OK;
+}
+
 static rx_status run(rx_import_job *job, rx_vectors *vectors, rx_error *err)
 {
     RX_TRY(rx_import_claim(job, err));
@@ -90,17 +109,11 @@ static rx_status run(rx_import_job *job, rx_vectors *vectors, rx_error *err)
                        "the dev set is the same as the test set, so the weights would be chosen on "
                        "test; leave out --dev, and a part of train is held out instead");
     RX_TRY(rx_import_choose_negative(job, err));
-    RX_TRY(rx_import_arrange(job, err));
-    rx_sorter_destroy(job->sorter);
-    job->sorter = NULL;
-    const rx_split_info *train = &job->manifest.info.splits[RX_TRAIN];
-    if (train->records == train->rejected)
-        return RX_FAIL(err, RX_EINPUT,
-                       "no training record is left: %" PRIu64 " were rejected and %" PRIu64
-                       " dropped",
-                       train->rejected, train->dropped);
-    RX_TRY(rx_import_strings(job, vectors, err));
-    for (size_t i = 0; i < RX_SHARDS; i++) RX_TRY(rx_shard_commit(&job->writers[i], err));
+    rx_status s;
+#pragma omp parallel num_threads((int)rx_min(job->threads, WRITING_THREADS))
+#pragma omp single
+    s = write_shards(job, vectors, err);
+    RX_TRY(s);
     RX_TRY(rx_manifest_write(&job->manifest, job->work.text, err));
     RX_TRY(rx_import_publish(job, err));
     report(job);
@@ -113,6 +126,7 @@ rx_status rx_import(const rx_import_options *options, rx_error *err)
     rx_import_job *job = calloc(1, sizeof *job);
     if (!job) return RX_NO_MEMORY(err, "the import");
     job->options = options;
+    job->threads = options->threads ? options->threads : rx_min(rx_cores(), DEFAULT_THREADS);
     job->lock = -1;
     rx_vectors vectors = {0};
     rx_status s = options->vectors ? rx_vectors_open(&vectors, options->vectors, err) : RX_OK;

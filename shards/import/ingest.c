@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <xxhash.h>
 
-enum { BATCH_RECORDS = 512, BATCH_BYTES = 256 << 10, DEFAULT_THREADS = 8 };
+enum { BATCH_RECORDS = 512, BATCH_BYTES = 256 << 10 };
 enum { NOTED_REJECTIONS = 3, HOPELESS_REJECTIONS = 50000 };
 
 typedef struct {
@@ -267,8 +267,7 @@ static rx_status read_file(ingestion *in, const char *path, rx_error *err)
 
 rx_status rx_import_ingest(rx_import_job *job, rx_split split, const char *path, rx_error *err)
 {
-    size_t threads =
-        job->options->threads ? job->options->threads : rx_min(rx_cores(), DEFAULT_THREADS);
+    size_t threads = job->threads;
     ingestion *in = calloc(1, sizeof *in);
     worker *workers = aligned_alloc(_Alignof(worker), threads * sizeof *workers);
     if (!in || !workers) {

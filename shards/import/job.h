@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct {
     const rx_import_options *options;
+    size_t threads;
     rx_path work; /* the folder inside DATA that holds everything until the end */
     int lock;
     bool made_folder, too_many_rejected;

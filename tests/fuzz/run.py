@@ -22,7 +22,7 @@ TARGETS = ["corpus", "vectors", "shards", "model", "checkpoint"]
 SHARDS = [f"{split}{part}" for split in ("train", "dev", "test")
           for part in ("", ".origin", ".rejected", ".rejected.origin")] + ["strings", "vectors"]
 VECTORS = b"lives 0.25 -0.5\n. . . 1e-3 2\n"
-TINY = ["--epochs", "1", "--steps", "1", "--word-size", "2", "--hidden", "2", "--threads", "1"]
+TINY = ["--epochs", "2", "--steps", "1", "--word-size", "2", "--hidden", "2", "--threads", "1"]
 SMALL_MODELS = {
     "fast": ["--position-size", "1", "--pos-size", "1", "--ner-size", "1", "--type-size", "1", "--hops-size", "1",
              "--path-size", "1", "--attention-size", "1"],
