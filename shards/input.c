@@ -69,11 +69,18 @@ static size_t unify_newlines(rx_input *in, char *to, const char *from, size_t si
 {
     size_t kept = 0;
     for (size_t i = 0; i < size; i++) {
-        if (from[i] != '\n' || !in->after_return)
-            to[kept++] = (char)(from[i] == '\r' ? '\n' : from[i]);
-        in->after_return = from[i] == '\r';
+        char c = from[i];
+        if (c != '\n' || !in->after_return) to[kept++] = (char)(c == '\r' ? '\n' : c);
+        in->after_return = c == '\r';
     }
     return kept;
+}
+
+void rx_input_as_text(rx_input *in)
+{
+    in->mode = RX_AS_TEXT;
+    if (in->size)
+        in->size = unify_newlines(in, in->buffer.at + (in->at - in->buffer.at), in->at, in->size);
 }
 
 bool rx_input_more(rx_input *in)

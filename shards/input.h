@@ -34,6 +34,9 @@ rx_status rx_input_open(rx_input *in, const char *path, rx_input_mode mode, rx_e
 rx_status rx_input_open_memory(rx_input *in, rx_bytes bytes, const char *name, rx_input_mode mode,
                                rx_error *err);
 
+/* Turns an input that was opened as bytes into text, from the window's start on. */
+void rx_input_as_text(rx_input *in);
+
 /* Widens the window. False at the end, or on failure, as when it is past RX_MOST_RECORD_BYTES. */
 bool rx_input_more(rx_input *in);
 

@@ -95,7 +95,8 @@ static rx_status start_json(rx_reader *r)
     rx_draft d = {.arena = &r->memory};
     const rx_value *inner;
     r->json.grouped = identify(&any, &d, &inner, r->in.at + offset, size) &&
-                      (rx_either(inner, "token", "tokens") || rx_either(inner, "text", "sentence"));
+                      (rx_either(inner, "token", "tokens") || rx_member(inner, "sentences") ||
+                       rx_either(inner, "text", "sentence"));
     rx_arena_free(&r->memory);
     return RX_OK;
 }
@@ -122,7 +123,7 @@ static rx_status recognise(void *reader, rx_error *err)
         end = glimpse(in, start);
         if (!r->format && rx_json_stream_starts(rx_slice(in->at + start, end - start)))
             return start_json(r);
-        if (starts_text(r, start, end)) return RX_OK;
+        if (!memchr(in->at + start, '\0', end - start) && starts_text(r, start, end)) return RX_OK;
         end = rx_input_line_end(in, end);
     }
     RX_TRY(rx_input_status(in, err));

@@ -77,7 +77,9 @@ static bool is_binary(rx_vectors *v)
 
 static rx_status recognise(rx_vectors *v, rx_error *err)
 {
-    size_t size = rx_input_next_line(&v->in);
+    rx_input_skip(&v->in, rx_input_past_blanks(&v->in, 0));
+    size_t size = 0;
+    while (rx_input_has(&v->in, size) && v->in.at[size] != '\n' && v->in.at[size] != '\r') size++;
     const char *at = v->in.at, *end = at + size;
     int64_t rows, columns;
     bool header = count_fields(at, size) == 2 && rx_parse_integer(&rows, next_field(&at, end)) &&
@@ -92,8 +94,9 @@ static rx_status recognise(rx_vectors *v, rx_error *err)
     if (header && v->in.status == RX_OK) {
         v->declared = (uint64_t)rows;
         rx_input_skip(&v->in, size);
-        v->binary = is_binary(v);
+        v->binary = v->in.size && *v->in.at == '\n' && is_binary(v);
     }
+    if (!v->binary) rx_input_as_text(&v->in);
     return rx_input_status(&v->in, err);
 }
 

@@ -31,6 +31,11 @@ static rx_status choose_negative(judge *j, rx_error *err)
 {
     const char *given = j->options->negative;
     j->gold_labels = j->key.labels.words.count;
+    bool unlisted = false;
+    for (size_t i = 0; i < j->key.examples.count; i++) unlisted |= !j->key.examples.at[i].n_labels;
+    if (given && !unlisted && rx_table_find(&j->key.labels, given, strlen(given)) == RX_NO_ID)
+        return RX_FAIL(err, RX_EINPUT, "--negative names '%s', but the gold has no such label",
+                       given);
     j->negative = rx_word_of(given ? given : j->options->all_positive ? NULL : j->key.negative);
     if (j->negative.text || j->options->all_positive || j->key.from_data) return RX_OK;
     RX_TRY(rx_find_negative(&j->negative, &j->key.labels, err));

@@ -132,6 +132,11 @@ static rx_status pack_entry(const ingestion *in, entry *e, rx_arena *arena, rx_e
     return RX_OK;
 }
 
+static bool has_too_many(const ingestion *in)
+{
+    return (double)in->rejected / (double)in->records > in->job->options->max_rejected;
+}
+
 static rx_status refuse(ingestion *in, rx_error *err)
 {
     size_t commonest = 0;
@@ -168,8 +173,10 @@ static rx_status list_rejection(ingestion *in, const rx_sentence *s, rx_error *e
     RX_TRY(rx_table_add(&in->causes, &cause, s->error, strcspn(s->error, ":"), err));
     if (cause == in->cause_counts.count) RX_TRY(RX_PUSH(in->cause_counts, err, 0));
     in->cause_counts.at[cause]++;
-    bool hopeless = in->rejected == HOPELESS_REJECTIONS && in->rejected == in->records;
-    return hopeless && in->job->options->max_rejected < 1 ? refuse(in, err) : RX_OK;
+    /* Not worth reading on, which might never end: nearly all of many records are unusable. */
+    bool hopeless =
+        in->rejected >= HOPELESS_REJECTIONS && in->records - in->rejected < in->rejected / 1000;
+    return hopeless && has_too_many(in) ? refuse(in, err) : RX_OK;
 }
 
 static void count_kept(ingestion *in, const rx_sentence *s, const rx_sort_item *item)
@@ -260,7 +267,7 @@ static rx_status read_file(ingestion *in, const char *path, rx_error *err)
         RX_TRY(take_turn(in, turn, err));
     if (!in->records)
         return RX_FAIL(err, RX_EINPUT, "%s holds no records", rx_reader_name(in->reader));
-    if ((double)in->rejected / (double)in->records > options->max_rejected) return refuse(in, err);
+    if (has_too_many(in)) return refuse(in, err);
     in->job->intake[in->split].records += in->records;
     return RX_OK;
 }

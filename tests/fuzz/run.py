@@ -19,13 +19,28 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build-fuzz"
 TARGETS = ["corpus", "vectors", "shards", "model", "checkpoint"]
-SHARDS = [f"{split}{part}" for split in ("train", "dev", "test")
-          for part in ("", ".origin", ".rejected", ".rejected.origin")] + ["strings", "vectors"]
+SHARDS = [
+    f"{split}{part}" for split in ("train", "dev", "test") for part in ("", ".origin", ".rejected", ".rejected.origin")
+] + ["strings", "vectors"]
 VECTORS = b"lives 0.25 -0.5\n. . . 1e-3 2\n"
 TINY = ["--epochs", "2", "--steps", "1", "--word-size", "2", "--hidden", "2", "--threads", "1"]
 SMALL_MODELS = {
-    "fast": ["--position-size", "1", "--pos-size", "1", "--ner-size", "1", "--type-size", "1", "--hops-size", "1",
-             "--path-size", "1", "--attention-size", "1"],
+    "fast": [
+        "--position-size",
+        "1",
+        "--pos-size",
+        "1",
+        "--ner-size",
+        "1",
+        "--type-size",
+        "1",
+        "--hops-size",
+        "1",
+        "--path-size",
+        "1",
+        "--attention-size",
+        "1",
+    ],
     "capsule": ["--position-size", "1", "--capsules", "2", "--capsule-size", "2"],
 }
 
