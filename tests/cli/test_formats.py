@@ -11,6 +11,7 @@ import unicodedata
 import zipfile
 
 import pytest
+
 from corpora import EXAMPLES, covered, dump, examples, inspect, record, rejections, run_import, write
 from harness import json_lines, relix
 
@@ -185,7 +186,7 @@ def test_inclusive_and_half_open_spans(tmp_path, key):
             "Ann can't pay 3.50\u00a0€ (to Bo).",
             "Ann",
             "Bo",
-            "Ann can't pay 3.50 € ( to Bo ) .".split(),
+            ["Ann", "can't", "pay", "3.50", "€", "(", "to", "Bo", ")", "."],
             [[0, 1], [7, 8]],
         ),
     ],

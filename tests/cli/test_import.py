@@ -11,6 +11,7 @@ import time
 from collections import Counter
 
 import pytest
+
 from corpora import DOCS, covered, dump, examples, inspect, record, rejections, run_import, write
 from harness import REAL_DATA, ROOT, SANITIZED, command, json_lines, needs_real_data, relix
 

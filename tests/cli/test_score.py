@@ -4,9 +4,10 @@ import json
 import random
 
 import pytest
+from pytest import approx
+
 from corpora import record, write
 from harness import REAL_DATA, needs_real_data, relix
-from pytest import approx
 
 
 def run(folder, gold, predictions, *flags, status=0):
