@@ -33,7 +33,7 @@ PEAK(peak_avx512, 16, __attribute__((target("avx512f"))))
 static double peak_round(const char *isa)
 {
 #ifdef __x86_64__
-    if (strcmp(isa, "avx512") == 0) return peak_avx512();
+    if (strstr(isa, "avx512")) return peak_avx512();
     if (strcmp(isa, "avx2") == 0) return peak_avx2();
 #endif
     (void)isa;
@@ -94,16 +94,17 @@ static void compare(const rx_kernels *k, size_t n, size_t in, size_t out)
 {
     rx_arena arena = {.source = &k->memory};
     size_t packed = k->packed_size(out, in);
-    problem q = {k,
-                 {filled(&arena, out, in), {0}, filled(&arena, 2, packed).data, NULL},
-                 filled(&arena, n, in),
-                 filled(&arena, n, out),
-                 filled(&arena, out, in),
-                 filled(&arena, 1, k->outer_scratch(in)).data};
+    problem q = {
+        k,
+        {.w = filled(&arena, out, in), .forward = filled(&arena, 2, packed).data, .bounded = true},
+        filled(&arena, n, in),
+        filled(&arena, n, out),
+        filled(&arena, out, in),
+        filled(&arena, 1, k->outer_scratch(in)).data};
     q.p.backward = q.p.forward + packed;
     k->pack_forward(&q.p);
     k->pack_backward(&q.p);
-    printf("%-9s%5zu%6zu%6zu", k->name, n, in, out);
+    printf("%-11s%5zu%6zu%6zu", k->name, n, in, out);
     for (int which = 0; which < 6; which++) {
         run(&q, which);
         double start = rx_now(), operations = 0;
@@ -122,15 +123,16 @@ int main(int argc, char **argv)
     static const size_t shapes[][3] = {{12, 200, 800},    {25, 200, 800},   {25, 300, 1200},
                                        {1000, 360, 800},  {1000, 200, 800}, {1000, 60, 2400},
                                        {1000, 300, 1200}, {1000, 1200, 256}};
-    printf("GFLOP/s, relix / OpenBLAS (%s)\nkernels   rows    in   out       forward      backward"
-           "       weights\n",
-           openblas_get_corename());
+    printf(
+        "GFLOP/s, relix / OpenBLAS (%s)\nkernels     rows    in   out       forward      backward"
+        "       weights\n",
+        openblas_get_corename());
     const rx_kernels *k;
     for (size_t i = 0; (k = rx_cpu_kernels(i)); i++) {
         uint64_t mode = k->enter();
         for (size_t j = 0; j < RX_COUNT(shapes); j++)
             compare(k, shapes[j][0], shapes[j][1], shapes[j][2]);
-        printf("%-9speak %.0f\n", k->name, peak(k->name, 1));
+        printf("%-11speak %.0f\n", k->name, peak(k->name, 1));
         k->leave(mode);
     }
     return 0;

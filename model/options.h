@@ -45,7 +45,7 @@ extern const rx_option rx_model_option_table[];
 #define RX_PLACE_OPTIONS(X) \
     X(count, threads, "0", "0..4096", "Threads in each rank; 0 for its share of the cores") \
     X(choice, device, "cpu", "cpu|cuda", "Where to compute") \
-    X(choice, kernels, "auto", "auto|avx512|avx2|portable", "CPU instruction set")
+    X(choice, kernels, "auto", "auto|avx512-zen|avx512|avx2|portable", "CPU instruction set")
 
 typedef struct {
     RX_PLACE_OPTIONS(RX_OPTION_FIELD)

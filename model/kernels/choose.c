@@ -2,19 +2,20 @@
 #include "base/array.h"
 #include "model/kernels/kernels.h"
 
-extern const rx_kernels rx_table_avx512, rx_table_avx2, rx_table_portable;
-
 #include <string.h>
+
+extern const rx_kernels rx_table_avx512_zen, rx_table_avx512, rx_table_avx2, rx_table_portable;
 
 const rx_kernels *rx_cpu_kernels(size_t index)
 {
-    const rx_kernels *usable[3];
+    const rx_kernels *usable[4];
     size_t count = 0;
 #ifdef __x86_64__
     bool avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
-    if (avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
-        __builtin_cpu_supports("avx512vl"))
-        usable[count++] = &rx_table_avx512;
+    bool avx512 = avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+                  __builtin_cpu_supports("avx512vl");
+    if (avx512 && __builtin_cpu_is("amd")) usable[count++] = &rx_table_avx512_zen;
+    if (avx512) usable[count++] = &rx_table_avx512;
     if (avx2) usable[count++] = &rx_table_avx2;
 #endif
     usable[count++] = &rx_table_portable;
@@ -23,7 +24,7 @@ const rx_kernels *rx_cpu_kernels(size_t index)
 
 rx_status rx_kernels_choose(const rx_kernels **out, const rx_place_options *place, rx_error *err)
 {
-    static const char *const names[] = {NULL, "avx512", "avx2", "portable"};
+    static const char *const names[] = {NULL, "avx512-zen", "avx512", "avx2", "portable"};
     *out = NULL;
     if (place->device != 0)
         return RX_FAIL(err, RX_EDEVICE, "this relix has no CUDA back end; use --device cpu");

@@ -17,6 +17,9 @@ typedef enum { RX_SET, RX_ADD } rx_write; /* overwrite the output, or add to it 
 typedef struct {
     rx_mat w, b;               /* b has no columns if there is no bias */
     float *forward, *backward; /* for x w^T and for dy w; the latter only in training */
+    bool
+        bounded; /* set by the layer: its inputs are LSTM states, and so near the weights in size */
+    bool paired; /* set by pack_forward; see cpu/multiply.c */
 } rx_packed;
 
 /* One direction of an LSTM layer over T tokens. Gates are in the order i, f, g, o. Where no
@@ -73,7 +76,7 @@ struct rx_kernels {
 
     /* ---- Products ---- */
     size_t (*packed_size)(size_t outputs, size_t inputs); /* floats, enough for either copy */
-    void (*pack_forward)(const rx_packed *p);
+    void (*pack_forward)(rx_packed *p);
     void (*pack_backward)(const rx_packed *p);
     /* y[N,O] = x[N,I] w^T + b. */
     void (*project)(rx_mat y, rx_mat x, const rx_packed *p);

@@ -54,7 +54,7 @@ def corpus(tmp_path_factory):
 
 def kernel_sets():
     flags = Path("/proc/cpuinfo").read_text().split()
-    return [name for name, flag in (("avx512", "avx512dq"), ("avx2", "avx2")) if flag in flags] + ["portable"]
+    return [name for name, flag in (("avx512", "avx512dq"), ("avx2", "avx2")) if flag in flags] + ["portable", "auto"]
 
 
 @pytest.mark.parametrize(

@@ -36,7 +36,7 @@ static rx_packed random_packed(const rx_kernels *k, size_t outputs, size_t input
 {
     size_t size = k->packed_size(outputs, inputs);
     rx_packed p = {random_matrix(outputs, inputs), random_matrix(1, outputs), floats(size),
-                   floats(size)};
+                   floats(size), .bounded = true};
     k->pack_forward(&p);
     k->pack_backward(&p);
     return p;

@@ -11,7 +11,7 @@
 
 // clang-format off
 #define RX_CPU_KERNELS(X) \
-    X(packed_size) X(pack_forward) X(pack_backward) X(project) X(project_part) X(project_back) \
+    X(packed_size) X(pack_backward) X(project) X(project_part) X(project_back) \
     X(outer_scratch) X(add_outer) \
     X(zero) X(copy) X(gather) X(scatter_add) X(dropout) X(row_dot) X(scale_rows) \
     X(lstm) X(lstm_back) \
@@ -25,6 +25,11 @@
 #define DECLARE(name) __typeof__(*((rx_kernels *)0)->name) KERNEL(name);
 RX_CPU_KERNELS(DECLARE)
 #undef DECLARE
+
+/* The two ways to fill pack_forward. Pairing needs the registers of AVX-512. */
+#define CAN_PAIR (LANES == 16)
+void KERNEL(pack_forward)(rx_packed *p);
+void KERNEL(pack_paired)(rx_packed *p);
 
 /* c[m,n] = a[m,k] b[k,n] + bias, with b in panels: columns in groups of up to four vectors, each
  * group holding its rows one after another. Row i of a and of c is row rows[i], if rows is given.
@@ -41,6 +46,7 @@ typedef struct {
     ptrdiff_t a_shift, c_shift; /* added to those rows */
     size_t m, n, k;
     rx_write write;
+    bool paired;    /* by Winograd's identity; `bias` then has the columns' terms taken off */
     bool backwards; /* take the last panel first, which changes no result */
 } rx_product;
 

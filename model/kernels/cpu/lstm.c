@@ -80,16 +80,16 @@ static void advance(rx_mat h, const rx_recurrence *r, const group *g, size_t i, 
 
 void KERNEL(lstm)(rx_mat h, const rx_recurrence *r, const rx_packed *recurrent)
 {
-    rx_product product = KERNEL(forward_product)(r->gates, h, recurrent);
     group g;
-    product.rows = g.rows;
-    product.write = RX_ADD;
     for (size_t first = 0; first < r->tokens.count; first += GROUP) {
         start_group(&g, r, first);
         for (int32_t t = 0; t < g.length[0]; t++) {
             while (g.length[g.count - 1] <= t) g.count--;
+            rx_product product =
+                KERNEL(forward_product)(r->gates, rx_cols(h, 0, t ? h.cols : 0), recurrent);
+            product.rows = g.rows;
             product.m = g.count;
-            product.k = t ? h.cols : 0;
+            product.write = RX_ADD;
             product.a_shift = t ? -g.direction : 0;
             product.backwards = t % 2; /* start with the weights that were read last */
             KERNEL(multiply)(&product);

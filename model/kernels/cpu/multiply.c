@@ -1,4 +1,13 @@
-/* The matrix product behind every layer: a register tile over packed panels. */
+/* The matrix product behind every layer: a register tile over packed panels.
+ *
+ * AMD's Zen has two adders beside its two multiply-add units, and a plain product leaves them idle.
+ * Winograd's identity of 1968 gives them work:
+ *
+ *     a1 b1 + a2 b2 = (a1 + b2)(a2 + b1) - a1 a2 - b1 b2
+ *
+ * The last two terms belong to a row and to a column, so each is summed once. A paired product
+ * does two thirds of k that way and one third plainly, which fills all four units. Its rounding
+ * error goes with (|a| + |b|)^2 and not with |a| |b|, so it serves only for bounded inputs. */
 #include "model/kernels/cpu/cpu.h"
 
 enum {
@@ -21,33 +30,61 @@ typedef struct {
     size_t column, last; /* the panel's first column, and the floats in its last vector */
     size_t first, depth; /* the sweep's range of k */
     bool add;
-    const vec *ahead; /* the tile fetches `depth` vectors into the cache, from here on */
+    const vec *ahead;       /* the tile fetches `depth` vectors into the cache, from here on */
+    const float *row_terms; /* of a paired tile */
 } sweep;
 
-INLINE void tile(const rx_product *p, const sweep *s, size_t row, const int tall, const int wide)
+INLINE ptrdiff_t row_of(const rx_product *p, size_t i)
+{
+    return p->rows ? p->rows[i] : (ptrdiff_t)i;
+}
+
+INLINE void add_plain(vec sum[TALL][WIDE], const float *a[TALL], size_t k, const vec *b,
+                      const int tall, const int wide)
+{
+    EACH (tall) {
+        vec x = splat(a[i][k]);
+        UNROLL for (int j = 0; j < wide; j++) sum[i][j] += x * b[j];
+    }
+}
+
+INLINE void add_paired(vec sum[TALL][WIDE], const float *a[TALL], size_t k, const vec *b,
+                       size_t third, const int tall, const int wide)
+{
+    EACH (tall) {
+        vec x = splat(a[i][k]), y = splat(a[i][k + third]);
+        UNROLL for (int j = 0; j < wide; j++) sum[i][j] += (x + b[third * wide + j]) * (y + b[j]);
+    }
+    __asm__ volatile("" ::: "memory"); /* keeps the plain part's loads out of the registers */
+    add_plain(sum, a, k + 2 * third, b + 2 * third * wide, tall, wide);
+}
+
+INLINE void tile(const rx_product *p, const sweep *s, size_t row, const int tall, const int wide,
+                 const bool paired)
 {
     const float *a[TALL];
     float *c[TALL];
     vec sum[TALL][WIDE];
-    UNROLL for (int i = 0; i < tall; i++)
-    {
-        ptrdiff_t r = p->rows ? p->rows[row + i] : (ptrdiff_t)row + i;
+    EACH (tall) {
+        ptrdiff_t r = row_of(p, row + i);
         a[i] = p->a + (r + p->a_shift) * (ptrdiff_t)p->a_stride + s->first * p->a_step;
         c[i] = p->c + (r + p->c_shift) * (ptrdiff_t)p->c_stride + s->column;
         UNROLL for (int j = 0; j < wide; j++)
         {
             __builtin_prefetch(c[i] + (size_t)j * LANES, 1);
-            sum[i][j] = (vec){0};
+            sum[i][j] = splat(paired ? s->row_terms[i] : 0);
         }
     }
+    const size_t third = paired ? s->depth / 3 : 0, step = paired ? 1 : p->a_step;
     const vec *b = s->b, *end = b + s->depth * wide, *ahead = s->ahead;
-    for (size_t k = 0, step = p->a_step; b < end; k += step, b += wide) {
+    for (size_t k = 0; k < third; k++, b += wide) {
+        EACH (3) __builtin_prefetch(ahead++, 0, 2);
+        add_paired(sum, a, k, b, third, tall, wide);
+    }
+    b += 2 * third * wide;
+    for (size_t k = 3 * third; b < end; k += step, b += wide) {
         __builtin_prefetch(ahead++, 0, 2);
-        UNROLL for (int i = 0; i < tall; i++)
-        {
-            vec x = splat(a[i][k]);
-            UNROLL for (int j = 0; j < wide; j++) sum[i][j] += x * b[j];
-        }
+        add_plain(sum, a, k, b, tall, wide);
     }
     const bool add = s->add;
     UNROLL for (int j = 0; j < wide; j++)
@@ -64,21 +101,29 @@ INLINE void tile(const rx_product *p, const sweep *s, size_t row, const int tall
 
 typedef void tile_function(const rx_product *, const sweep *, size_t);
 
-#define TILE(tall, wide) \
-    static void tile_##tall##_##wide(const rx_product *p, const sweep *s, size_t row) \
+#define TILE(name, tall, wide, paired) \
+    static void name##_##tall##_##wide(const rx_product *p, const sweep *s, size_t row) \
     { \
-        tile(p, s, row, tall, wide); \
+        tile(p, s, row, tall, wide, paired); \
     }
-#define TILES(tall) TILE(tall, 1) TILE(tall, 2) TILE(tall, 3) TILE(tall, 4)
-#define NAMES(tall) {tile_##tall##_1, tile_##tall##_2, tile_##tall##_3, tile_##tall##_4},
-#if REGISTERS == 32
-#define HEIGHTS(X) X(1) X(2) X(3) X(4) X(5) X(6)
-#else
-#define HEIGHTS(X) X(1) X(2) X(3)
-#endif
+#define NAME(name, tall, wide, paired) [paired][tall - 1][wide - 1] = name##_##tall##_##wide,
 
-HEIGHTS(TILES)
-static tile_function *const tiles[TALL][WIDE] = {HEIGHTS(NAMES)};
+// clang-format off
+#define WIDTHS(X, name, tall, paired) \
+    X(name, tall, 1, paired) X(name, tall, 2, paired) X(name, tall, 3, paired) X(name, tall, 4, paired)
+#define HEIGHTS(X, name, a, b, c, paired) \
+    WIDTHS(X, name, a, paired) WIDTHS(X, name, b, paired) WIDTHS(X, name, c, paired)
+#if CAN_PAIR
+#define TILES(X) HEIGHTS(X, tile, 1, 2, 3, 0) HEIGHTS(X, tile, 4, 5, 6, 0) \
+                 HEIGHTS(X, paired, 1, 2, 3, 1) HEIGHTS(X, paired, 4, 5, 6, 1)
+#elif REGISTERS == 32
+#define TILES(X) HEIGHTS(X, tile, 1, 2, 3, 0) HEIGHTS(X, tile, 4, 5, 6, 0)
+#else
+#define TILES(X) HEIGHTS(X, tile, 1, 2, 3, 0)
+#endif
+TILES(TILE)
+static tile_function *const tiles[2][TALL][WIDE] = {TILES(NAME)};
+// clang-format on
 
 INLINE sweep sweep_of(const rx_product *p, size_t turn, size_t first, size_t depth)
 {
@@ -99,8 +144,15 @@ INLINE sweep sweep_of(const rx_product *p, size_t turn, size_t first, size_t dep
  * the nearest caches, so the last tiles on each panel fetch the next. */
 static void sweep_panels(const rx_product *p, size_t from, size_t to, size_t first, size_t depth)
 {
-    size_t panels = rx_ceil_div(p->n, (size_t)WIDE * LANES), count = rx_ceil_div(to - from, TALL);
+    size_t panels = rx_ceil_div(p->n, (size_t)WIDE * LANES),
+           count = rx_ceil_div(to - from,
+                               p->paired ? TALL - 1 : TALL); /* pairs need a row of registers */
     size_t tall = (to - from) / count, taller = (to - from) % count; /* so many have a row more */
+    float row_terms[BLOCK];
+    for (size_t row = from; p->paired && row < to; row++) {
+        const float *a = p->a + (row_of(p, row) + p->a_shift) * (ptrdiff_t)p->a_stride;
+        row_terms[row - from] = -dot(a, a + depth / 3, depth / 3);
+    }
     sweep next = sweep_of(p, 0, first, depth);
     for (size_t turn = 0; turn < panels; turn++) {
         sweep s = next;
@@ -108,14 +160,16 @@ static void sweep_panels(const rx_product *p, size_t from, size_t to, size_t fir
         size_t fetching = count - rx_min(count, next.wide);
         for (size_t i = 0, row = from; i < count; row += tall + (i++ < taller)) {
             s.ahead = i < fetching ? s.b : next.b + (i - fetching) * depth;
-            tiles[tall + (i < taller) - 1][s.wide - 1](p, &s, row);
+            s.row_terms = row_terms + (row - from);
+            tiles[p->paired][tall + (i < taller) - 1][s.wide - 1](p, &s, row);
         }
     }
 }
 
 void KERNEL(multiply)(const rx_product *p)
 {
-    size_t blocks = rx_ceil_div(p->m, BLOCK), sweeps = rx_max(1, rx_ceil_div(p->k, DEPTH));
+    size_t blocks = rx_ceil_div(p->m, BLOCK),
+           sweeps = p->paired ? 1 : rx_max(1, rx_ceil_div(p->k, DEPTH));
     for (size_t i = 0; i < blocks; i++)
         for (size_t j = 0; j < sweeps; j++) {
             size_t first = cut(p->k, sweeps, j);

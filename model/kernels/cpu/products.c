@@ -31,12 +31,28 @@ static void blas(rx_mat c, rx_mat a, bool transpose_a, rx_mat b, rx_write write)
 
 size_t KERNEL(packed_size)(size_t outputs, size_t inputs)
 {
-    return rx_round_up(outputs, LANES) * rx_round_up(inputs, LANES);
+    return rx_round_up(outputs, LANES) * rx_round_up(inputs + 1, LANES);
 }
 
-void KERNEL(pack_forward)(const rx_packed *p)
+void KERNEL(pack_forward)(rx_packed *p)
 {
     KERNEL(make_panels)(p->forward, p->w.data, 1, p->w.stride, p->w.cols, p->w.rows);
+}
+
+/* A paired product's bias follows its panels. */
+static float *paired_bias(const rx_packed *p)
+{
+    return p->forward + rx_round_up(p->w.rows, LANES) * p->w.cols;
+}
+
+void KERNEL(pack_paired)(rx_packed *p)
+{
+    KERNEL(pack_forward)(p);
+    p->paired = p->bounded;
+    size_t third = p->w.cols / 3;
+    for (size_t o = 0; p->paired && o < p->w.rows; o++)
+        paired_bias(p)[o] =
+            (p->b.cols ? p->b.data[o] : 0) - dot(rx_row(p->w, o), rx_row(p->w, o) + third, third);
 }
 
 void KERNEL(pack_backward)(const rx_packed *p)
@@ -63,7 +79,8 @@ rx_product KERNEL(forward_product)(rx_mat y, rx_mat x, const rx_packed *p)
 {
     assert(y.cols == p->w.rows);
     rx_product product = product_of(y, x, p->forward, p->w.cols);
-    product.bias = p->b.cols ? p->b.data : NULL;
+    product.paired = p->paired && x.cols == p->w.cols;
+    product.bias = product.paired ? paired_bias(p) : p->b.cols ? p->b.data : NULL;
     return product;
 }
 
