@@ -1,5 +1,7 @@
 #include "model/lexicon.h"
 
+#include "model/safetensors.h"
+
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -53,46 +55,14 @@ rx_status rx_lexicon_build(rx_lexicon *lexicon, const rx_dataset_info *data, con
     return add_all(&lexicon->labels, &data->labels, data->train_labels, err);
 }
 
-/* Metadata holds only strings, so a table is the text of a JSON array. */
-static void store_table(json_object *metadata, const char *key, const rx_table *table)
-{
-    json_object *array = json_object_new_array_ext((int)table->words.count);
-    for (size_t i = 0; i < table->words.count; i++) {
-        rx_word w = table->words.at[i];
-        json_object_array_add(array, json_object_new_string_len(w.text, (int)w.size));
-    }
-    rx_json_set_text(metadata, key, rx_json_line(array));
-    json_object_put(array);
-}
-
 void rx_lexicon_store(json_object *metadata, const rx_lexicon *lexicon)
 {
-    store_table(metadata, "labels", &lexicon->labels);
+    rx_metadata_set_table(metadata, "labels", &lexicon->labels);
     rx_json_set_text(metadata, "has_negative", lexicon->has_negative ? "true" : "false");
     rx_json_set_text(metadata, "inverse", lexicon->inverse ? "true" : "false");
     rx_json_set_text(metadata, "typed", lexicon->typed ? "true" : "false");
-    store_table(metadata, "tags", &lexicon->tags);
-    store_table(metadata, "words", &lexicon->words);
-}
-
-static rx_status restore_table(rx_table *table, json_object *metadata, const char *key,
-                               rx_error *err)
-{
-    const char *text = rx_json_get_text(metadata, key);
-    json_object *array = text ? json_tokener_parse(text) : NULL;
-    size_t count =
-        json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
-    rx_status s = RX_OK;
-    for (size_t i = 0; s == RX_OK && i < count; i++) {
-        json_object *item = json_object_array_get_idx(array, i);
-        if (json_object_is_type(item, json_type_string))
-            s = rx_table_add(table, NULL, json_object_get_string(item),
-                             (size_t)json_object_get_string_len(item), err);
-    }
-    json_object_put(array);
-    if (s == RX_OK && (!count || table->words.count != count))
-        return RX_FAIL(err, RX_EINPUT, "its %s are not a list of distinct strings", key);
-    return s;
+    rx_metadata_set_table(metadata, "tags", &lexicon->tags);
+    rx_metadata_set_table(metadata, "words", &lexicon->words);
 }
 
 static bool is_true(json_object *metadata, const char *key)
@@ -106,9 +76,9 @@ rx_status rx_lexicon_restore(rx_lexicon *lexicon, json_object *metadata, rx_erro
     lexicon->has_negative = is_true(metadata, "has_negative");
     lexicon->inverse = is_true(metadata, "inverse");
     lexicon->typed = is_true(metadata, "typed");
-    RX_TRY(restore_table(&lexicon->labels, metadata, "labels", err));
-    RX_TRY(restore_table(&lexicon->tags, metadata, "tags", err));
-    return restore_table(&lexicon->words, metadata, "words", err);
+    RX_TRY(rx_metadata_get_table(&lexicon->labels, metadata, "labels", err));
+    RX_TRY(rx_metadata_get_table(&lexicon->tags, metadata, "tags", err));
+    return rx_metadata_get_table(&lexicon->words, metadata, "words", err);
 }
 
 void rx_lexicon_free(rx_lexicon *lexicon)

@@ -175,3 +175,44 @@ void rx_safetensors_close(rx_safetensors *file)
     json_object_put(file->header);
     file->header = file->metadata = NULL;
 }
+
+rx_mat rx_safetensors_shape(const rx_safetensors *file, const char *name)
+{
+    json_object *entry = rx_json_get(file->header, name, json_type_object);
+    json_object *shape = rx_json_get(entry, "shape", json_type_array);
+    if (!shape) return (rx_mat){0};
+    size_t rows = json_object_get_uint64(json_object_array_get_idx(shape, 0));
+    size_t cols = json_object_get_uint64(json_object_array_get_idx(shape, 1));
+    return cols && rows <= file->data.size / cols ? rx_mat_of(NULL, rows, cols) : (rx_mat){0};
+}
+
+void rx_metadata_set_table(json_object *metadata, const char *key, const rx_table *table)
+{
+    json_object *array = json_object_new_array_ext((int)table->words.count);
+    for (size_t i = 0; i < table->words.count; i++) {
+        rx_word w = table->words.at[i];
+        json_object_array_add(array, json_object_new_string_len(w.text, (int)w.size));
+    }
+    rx_json_set_text(metadata, key, rx_json_line(array));
+    json_object_put(array);
+}
+
+rx_status rx_metadata_get_table(rx_table *table, json_object *metadata, const char *key,
+                               rx_error *err)
+{
+    const char *text = rx_json_get_text(metadata, key);
+    json_object *array = text ? json_tokener_parse(text) : NULL;
+    size_t count =
+        json_object_is_type(array, json_type_array) ? json_object_array_length(array) : 0;
+    rx_status s = RX_OK;
+    for (size_t i = 0; s == RX_OK && i < count; i++) {
+        json_object *item = json_object_array_get_idx(array, i);
+        if (json_object_is_type(item, json_type_string))
+            s = rx_table_add(table, NULL, json_object_get_string(item),
+                             (size_t)json_object_get_string_len(item), err);
+    }
+    json_object_put(array);
+    if (s == RX_OK && (!count || table->words.count != count))
+        return RX_FAIL(err, RX_EINPUT, "its %s are not a list of distinct strings", key);
+    return s;
+}

@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/json.h"
+#include "base/table.h"
 #include "model/kernels/view.h"
 #include "model/options.h"
 
@@ -39,4 +40,12 @@ rx_status rx_safetensors_open(rx_safetensors *file, rx_bytes bytes, const char *
 rx_status rx_safetensors_read(const rx_safetensors *file, rx_tensor tensor,
                               const rx_kernels *kernels, rx_error *err);
 
+/* A view without data, which is empty if there is no such tensor. */
+rx_mat rx_safetensors_shape(const rx_safetensors *file, const char *name);
+
 void rx_safetensors_close(rx_safetensors *file);
+
+/* Metadata holds only strings, so a table, which is not empty, is the text of a JSON array. */
+void rx_metadata_set_table(json_object *metadata, const char *key, const rx_table *table);
+rx_status rx_metadata_get_table(rx_table *table, json_object *metadata, const char *key,
+                                rx_error *err);

@@ -130,6 +130,15 @@ struct rx_kernels {
     void (*cross_entropy)(rx_mat loss, rx_mat y, rx_mat targets, float scale);
     void (*margin_loss)(rx_mat loss, rx_mat y, rx_mat targets, float scale);
 
+    /* ---- TransE ---- */
+    /* y[i,j] = |a[i] - b[j]| in the L1 norm. */
+    void (*distances)(rx_mat y, rx_mat a, rx_mat b);
+    /* x holds N queries, their N right answers, and then wrong ones. loss[i,0] is the sum over the
+     * wrong of max(0, margin + the distance to the right - that to the wrong). Overwrites dx. */
+    void (*rank_loss)(rx_mat loss, rx_mat dx, rx_mat x, float margin);
+    /* Scales table[ids[i]], or the first `count` rows without ids, to length 1. */
+    void (*unit_rows)(rx_mat table, const int32_t *ids, size_t count);
+
     /* ---- The update, which gives the same bits on every processor ---- */
     /* sums[i] = the sum of squares of the i-th RX_NORM_BLOCK values. */
     void (*sum_squares)(float *sums, const float *values, size_t count);

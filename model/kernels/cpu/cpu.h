@@ -19,6 +19,7 @@
     X(pool_back_weights) \
     X(route_scratch) X(route) X(route_back) \
     X(softmax_rows) X(cross_entropy) X(margin_loss) \
+    X(distances) X(rank_loss) X(unit_rows) \
     X(sum_squares) X(update)
 // clang-format on
 

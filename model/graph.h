@@ -1,0 +1,38 @@
+/* model/graph.h: TransE embeddings of a knowledge graph, in which head + relation is near tail.
+ *
+ * A graph is on the host. Any number of threads may read one while none changes it. */
+#pragma once
+
+#include "model/kernels/view.h"
+#include "shards/triples.h"
+
+/* Starts zeroed. Free it after a failure too. */
+typedef struct {
+    rx_triples facts;
+    rx_mat vectors; /* the entities' rows, and then the relations' */
+} rx_graph;
+
+/* Makes room for the vectors of the names in graph->facts, and leaves them unset. */
+rx_status rx_graph_allocate(rx_graph *graph, size_t size, rx_error *err);
+
+/* Atomic. The file holds the names, the vectors and the training facts. */
+rx_status rx_graph_save(const rx_graph *graph, const char *path, rx_error *err);
+
+/* Reads such a file, or an OpenKE folder with embeddings: entity2vec and relation2vec as .bin or
+ * .vec, or embedding.vec.json. */
+rx_status rx_graph_load(rx_graph *graph, const char *path, rx_error *err);
+
+void rx_graph_free(rx_graph *graph);
+
+/* The entity with the mention's id or else its name, or RX_NO_ID. Freebase's /m/027rn and m.027rn
+ * are the same. */
+uint32_t rx_graph_entity(const rx_graph *graph, const rx_mention *mention);
+
+/* |tail - head - relation| in the L1 norm; infinite if the relation is RX_NO_ID. */
+float rx_graph_distance(const rx_graph *graph, rx_triple triple);
+
+/* Whether a training fact joins the two entities, either way round. */
+bool rx_graph_joins(const rx_graph *graph, uint32_t a, uint32_t b);
+
+/* For rx_graph_load: reads the vectors of an OpenKE folder whose names are in graph->facts. */
+rx_status rx_graph_read_openke(rx_graph *graph, const char *folder, rx_error *err);
