@@ -26,6 +26,21 @@ static rx_status score_split(rx_verdict *verdict, const rx_using *u, const char 
     return s;
 }
 
+static void print_scores(json_object *scores)
+{
+    static const char *const parts[][2] = {
+        {"in_graph", "Pairs that are in the graph"},
+        {"not_in_graph", "Pairs that are not"},
+    };
+    rx_scores_print(stdout, scores);
+    for (size_t i = 0; i < RX_COUNT(parts); i++) {
+        json_object *part = rx_json_get(scores, parts[i][0], json_type_object);
+        if (!part) continue;
+        printf("\n%s:\n", parts[i][1]);
+        rx_scores_print(stdout, part);
+    }
+}
+
 static rx_status run(rx_call *call, rx_error *err)
 {
     eval_options options;
@@ -46,10 +61,10 @@ static rx_status run(rx_call *call, rx_error *err)
         if (options.json)
             puts(rx_json_indented(verdict.scores));
         else
-            rx_scores_print(stdout, verdict.scores);
+            print_scores(verdict.scores);
     }
     json_object_put(verdict.scores);
-    rx_members_free(&u.members);
+    rx_using_free(&u);
     return s;
 }
 

@@ -51,7 +51,7 @@ static rx_status run(rx_call *call, rx_error *err)
     if (s == RX_OK) s = answer(call, &u, &answers, has_file ? last : NULL, err);
     rx_answers_free(&answers);
     rx_panel_free(&panel);
-    rx_members_free(&u.members);
+    rx_using_free(&u);
     return s;
 }
 

@@ -10,7 +10,8 @@
     X(text, out, "", "KG", "The file to write; required") \
     X(text, dev, "", "FILE", "Named triples to tune on, beside a SOURCE of named triples") \
     X(text, test, "", "FILE", "The same, for the final score") \
-    X(flag, pretrained, "false", "", "Take the embeddings in an OpenKE folder instead of training") \
+    X(flag, pretrained, "false", "", \
+      "Take the embeddings in an OpenKE folder instead of training") \
     X(flag, force, "false", "", "Replace KG if it exists") \
     X(flag, json, "false", "", "Print the scores as JSON")
 
@@ -72,7 +73,8 @@ static void print_table(json_object *result)
         if (!titled) puts("filtered   Hits@1   Hits@3  Hits@10      MRR  triples  skipped");
         titled = true;
         printf("%-8s", rx_split_names[split]);
-        for (size_t i = 0; i < RX_COUNT(keys); i++) printf("%9.4f", rx_json_get_real(scores, keys[i]));
+        for (size_t i = 0; i < RX_COUNT(keys); i++)
+            printf("%9.4f", rx_json_get_real(scores, keys[i]));
         printf("%9.0f%9.0f\n", rx_json_get_real(scores, "triples"),
                rx_json_get_real(scores, "skipped"));
     }

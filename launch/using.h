@@ -3,6 +3,7 @@
 #pragma once
 
 #include "launch/command.h"
+#include "model/couples.h"
 #include "model/members.h"
 #include "trainer/evaluate.h"
 
@@ -13,6 +14,7 @@ typedef struct {
     RX_USING_OPTIONS(RX_OPTION_FIELD)
     rx_reader_options reading;
     rx_place_options place;
+    rx_assigner assigner;
     rx_members members;
     rx_evaluation how;
 } rx_using;
@@ -20,6 +22,8 @@ typedef struct {
 /* Adds the shared options to the command's own, and reads the command line. */
 rx_status rx_using_parse(rx_using *u, rx_call *call, rx_error *err);
 
-/* Collective. Loads the models that the first `count` arguments name, and sets u->how. The caller
- * frees u->members. */
+/* Collective. Loads the models that the first `count` arguments name, and sets u->how. */
 rx_status rx_using_load(rx_using *u, const rx_call *call, size_t count, rx_error *err);
+
+/* Call it after a failed load too. */
+void rx_using_free(rx_using *u);

@@ -1,6 +1,7 @@
 /* model/bags.h: collect the marks of examples into bags, in whatever order they come.
  *
- * Each member's mark for a bag is its highest for any of the bag's sentences. */
+ * Each member's mark for a bag is its highest for any of the bag's sentences. A member that
+ * attends to bags weighs them instead, for each class in turn, so their marks are all kept. */
 #pragma once
 
 #include "model/panel.h"
@@ -10,7 +11,9 @@ typedef struct {
     const rx_panel *panel;
     rx_table keys;
     RX_ARRAY(float) marks;
-    rx_arena scratch;
+    RX_ARRAY(const struct rx_bag_sentence *) latest; /* by bag, if a member attends */
+    RX_ARRAY(float) sums;
+    rx_arena scratch, sentences;
 } rx_bags;
 
 /* Gives the number of the pair's bag. With NULL marks the bag is noted, and gains no score. */
@@ -23,10 +26,7 @@ static inline size_t rx_bags_count(const rx_bags *bags)
 }
 
 /* Negative while the bag has no scored sentence. */
-static inline const float *rx_bags_marks(const rx_bags *bags, size_t bag)
-{
-    return bags->marks.at + bag * bags->panel->width;
-}
+const float *rx_bags_marks(rx_bags *bags, size_t bag);
 
 /* Leaves it empty, and ready for more. */
 void rx_bags_free(rx_bags *bags);

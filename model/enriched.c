@@ -47,6 +47,7 @@ static columns append(size_t *width, size_t count)
 
 static void trim(rx_model_options *o)
 {
+    o->two_pairs = false;
     if (o->attention != RX_DOT_LITERAL) return;
     /* It has no positions, and its g . g cancels in the softmax. */
     o->position_size = o->type_size = 0;

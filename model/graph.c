@@ -18,7 +18,8 @@ static size_t entities_of(const rx_graph *graph)
 rx_status rx_graph_allocate(rx_graph *graph, size_t size, rx_error *err)
 {
     size_t rows = entities_of(graph) + graph->facts.relations.words.count;
-    graph->vectors = rx_mat_of(rx_cpu_kernels(0)->memory.alloc(rows * size * sizeof(float)), rows, size);
+    graph->vectors =
+        rx_mat_of(rx_cpu_kernels(0)->memory.alloc(rows * size * sizeof(float)), rows, size);
     return graph->vectors.data ? RX_OK : RX_NO_MEMORY(err, "the graph's vectors");
 }
 
@@ -28,7 +29,8 @@ static void list_tensors(rx_tensor *tensors, const rx_graph *graph, rx_mat facts
 {
     size_t n = entities_of(graph);
     tensors[ENTITIES] = (rx_tensor){"entities", rx_rows(graph->vectors, 0, n)};
-    tensors[RELATIONS] = (rx_tensor){"relations", rx_rows(graph->vectors, n, graph->vectors.rows - n)};
+    tensors[RELATIONS] =
+        (rx_tensor){"relations", rx_rows(graph->vectors, n, graph->vectors.rows - n)};
     tensors[FACTS] = (rx_tensor){"facts", facts};
 }
 
@@ -78,7 +80,8 @@ static rx_status read_file(rx_graph *graph, const rx_safetensors *file, rx_error
     RX_TRY(rx_graph_allocate(graph, rx_safetensors_shape(file, "entities").cols, err));
     size_t count = rx_safetensors_shape(file, "facts").rows;
     rx_mat facts = rx_mat_of(calloc(count + 1, 3 * sizeof(float)), count, 3);
-    rx_status s = facts.data ? read_tensors(graph, file, facts, err) : RX_NO_MEMORY(err, file->name);
+    rx_status s =
+        facts.data ? read_tensors(graph, file, facts, err) : RX_NO_MEMORY(err, file->name);
     free(facts.data);
     return s;
 }

@@ -93,7 +93,8 @@ static rx_status read_vectors(rx_graph *graph, numbers tables[2], const char *fo
                        "or embedding.vec.json; 'relix transe' trains them",
                        folder);
 
-    size_t entities = graph->facts.entities.words.count, size = tables[0].count / rx_max(entities, 1);
+    size_t entities = graph->facts.entities.words.count,
+           size = tables[0].count / rx_max(entities, 1);
     size_t relations = graph->facts.relations.words.count;
     if (tables[0].count != entities * size || tables[1].count != relations * size)
         return RX_FAIL(err, RX_EINPUT,

@@ -7,6 +7,7 @@
 static const rx_architecture *const architectures[] = {
     [RX_ENRICHED] = &rx_enriched,
     [RX_CAPSULE] = &rx_capsule,
+    [RX_PCNN] = &rx_pcnn,
 };
 
 void rx_model_options_fit(rx_model_options *options, const rx_dataset_info *data)

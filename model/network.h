@@ -25,7 +25,13 @@ typedef struct {
     void (*backward)(const rx_model *model, rx_pass *pass, const rx_piece *piece, rx_output output);
 } rx_architecture;
 
-extern const rx_architecture rx_enriched, rx_capsule;
+extern const rx_architecture rx_enriched, rx_capsule, rx_pcnn;
+
+/* For `trim` in an architecture that reads no tags, trees or types. */
+static inline void rx_options_without_annotations(rx_model_options *o)
+{
+    o->pos_size = o->ner_size = o->hops_size = o->path_size = o->type_size = 0;
+}
 
 struct rx_model {
     rx_model_options options;
@@ -36,10 +42,12 @@ struct rx_model {
     rx_mat words;
     void *layers;
     float threshold;
-    uint64_t revision; /* counts changes to the weights */
+    const struct rx_assigner *assigner; /* borrowed, or NULL; see couples.h */
+    uint64_t revision;                  /* counts changes to the weights */
 
     /* Set by `declare`. */
     bool margin;       /* it scores each class on its own, and learns by the margin loss */
+    bool attends_bags; /* it weighs all of a bag's sentences, instead of taking the best */
     bool shares_texts; /* outside training, its encoder reads piece->texts */
 };
 

@@ -1,5 +1,6 @@
 #include "model/panel.h"
 
+#include "model/couples.h"
 #include "model/network.h"
 
 #include <stdlib.h>
@@ -98,8 +99,8 @@ rx_status rx_panel_engines_init(rx_panel_engines *e, const rx_panel *panel,
     return RX_OK;
 }
 
-rx_status rx_panel_mark(rx_panel_engines *e, float *marks, float *const *attention,
-                        const rx_work *work, rx_error *err)
+static rx_status mark(rx_panel_engines *e, float *marks, float *const *attention,
+                      const rx_work *work, rx_error *err)
 {
     const rx_panel *p = e->panel;
     for (size_t m = 0; m < p->members; m++) {
@@ -113,6 +114,18 @@ rx_status rx_panel_mark(rx_panel_engines *e, float *marks, float *const *attenti
         }
     }
     return RX_OK;
+}
+
+rx_status rx_panel_mark(rx_panel_engines *e, float *marks, float *const *attention,
+                        const rx_work *work, rx_error *err)
+{
+    if (!rx_panel_assigner(e->panel)) return mark(e, marks, attention, work, err);
+    rx_couples couples;
+    rx_status s = rx_couples_init(&couples, e->panel, work, err);
+    if (s == RX_OK) s = mark(e, marks, attention, &couples.work, err);
+    if (s == RX_OK) rx_couples_assign(&couples, marks);
+    rx_couples_free(&couples);
+    return s;
 }
 
 void rx_panel_engines_free(rx_panel_engines *e)

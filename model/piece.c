@@ -4,6 +4,7 @@
 #include "model/tree.h"
 
 /* Counters under an example's key that no dropout site reaches. */
+#define SENTENCE_KEYS (UINT64_C(1) << 61)
 #define WORD_DRAWS (UINT64_C(1) << 62)
 #define PATH_DRAWS (UINT64_C(1) << 63)
 
@@ -63,15 +64,21 @@ static void add_text(builder *b, const rx_sentence *s)
     }
 }
 
+int32_t rx_offset_row(rx_span span, int32_t t)
+{
+    int32_t begin = (int32_t)span.begin, last = (int32_t)span.end - 1;
+    int32_t offset = t < begin ? t - begin : t > last ? t - last : 0;
+    if (offset > RX_MOST_OFFSET) offset = RX_MOST_OFFSET;
+    return offset < -RX_MOST_OFFSET ? 0 : offset + RX_MOST_OFFSET;
+}
+
 static void add_entity(const builder *b, size_t i, int role, const rx_mention *m, int32_t *words)
 {
     rx_piece *p = b->piece;
     int32_t begin = (int32_t)m->tokens.begin, last = (int32_t)m->tokens.end - 1;
     for (int32_t t = 0, row = b->start[i]; row < b->start[i + 1]; t++, row++) {
-        int32_t offset = t < begin ? t - begin : t > last ? t - last : 0;
-        p->inside[role][row] = offset ? 0 : 1 / (float)(last + 1 - begin);
-        if (offset > RX_MOST_OFFSET) offset = RX_MOST_OFFSET;
-        p->offsets[role][row] = offset < -RX_MOST_OFFSET ? 0 : offset + RX_MOST_OFFSET;
+        p->inside[role][row] = t < begin || t > last ? 0 : 1 / (float)(last + 1 - begin);
+        p->offsets[role][row] = rx_offset_row(m->tokens, t);
     }
     const rx_lexicon *lexicon = b->book->lexicon;
     p->types[role][i] = lexicon->typed ? rx_codebook_tag(b->book, m->type) : RX_UNKNOWN;
@@ -146,17 +153,37 @@ static int32_t *take_starts(rx_arena *arena, size_t count)
     return start;
 }
 
+/* Sets the piece's examples, making one of each sentence of a bag. */
+static void spread_bags(rx_piece *p, rx_pass *pass, const rx_example *given, size_t count)
+{
+    int32_t *start = take_starts(&pass->host, count);
+    for (size_t i = 0; i < count; i++) start[i + 1] = start[i] + 1 + (int32_t)given[i].others;
+    *p = (rx_piece){.count = (size_t)start[count], .examples = given};
+    if (p->count == count) return;
+    p->bags = rx_pass_sequences(pass, start, count, NULL);
+    rx_example *e = RX_TAKE(&pass->host, rx_example, p->count);
+    p->examples = e;
+    for (size_t i = 0; i < count; i++)
+        for (size_t j = 0; j <= given[i].others; j++, e++) {
+            *e = given[i];
+            e->sentence += j;
+            if (j) e->key = rx_random(e->key, SENTENCE_KEYS, j);
+        }
+}
+
 void rx_piece_build(rx_piece *piece, rx_pass *pass, const rx_example *examples, size_t count,
                     const rx_model_options *options, const rx_codebook *book, bool share)
 {
     rx_arena *arena = &pass->host;
+    spread_bags(piece, pass, examples, count);
+    examples = piece->examples;
+    count = piece->count;
     uint64_t *keys = RX_TAKE(arena, uint64_t, count);
     size_t rows = 0;
     for (size_t i = 0; i < count; i++) {
         rows += examples[i].sentence->n_tokens;
         keys[i] = examples[i].key;
     }
-    *piece = (rx_piece){.count = count};
     take_arrays(piece, arena, rows);
     builder b = {piece,
                  pass,

@@ -16,10 +16,17 @@ typedef struct {
     uint64_t key;
     const uint32_t *targets;
     size_t n_targets;
+    /* In training: how many more sentences of its bag follow `sentence` in memory. */
+    size_t others;
+    const rx_pair *partner; /* a second pair of the sentence, or NULL */
 } rx_example;
 
 typedef struct {
+    /* Each sentence of a bag counts as an example here. `bags` has the examples that were given,
+     * as runs of these; it is empty if none had others. */
     size_t count;
+    const rx_example *examples;
+    rx_sequences bags;
     rx_sequences tokens, singles; /* for each example, its tokens; and one row */
     int32_t *sentence_of, *last;  /* by token its example; by example its last token */
     int32_t *offsets[2], *hops[2], *types[2];
@@ -33,6 +40,9 @@ typedef struct {
     rx_sequences paths;
     int32_t *path_words, *path_last;
 } rx_piece;
+
+/* The row for token t in a table of the distances to a span, with RX_MOST_OFFSET inside it. */
+int32_t rx_offset_row(rx_span span, int32_t t);
 
 /* The annotation that the model needs and this example lacks, or NULL. */
 const char *rx_example_lacks(const rx_example *example, const rx_model_options *options,

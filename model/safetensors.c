@@ -198,7 +198,7 @@ void rx_metadata_set_table(json_object *metadata, const char *key, const rx_tabl
 }
 
 rx_status rx_metadata_get_table(rx_table *table, json_object *metadata, const char *key,
-                               rx_error *err)
+                                rx_error *err)
 {
     const char *text = rx_json_get_text(metadata, key);
     json_object *array = text ? json_tokener_parse(text) : NULL;

@@ -95,7 +95,8 @@ static rx_status read_rows(void *context, rx_error *err)
     }
     RX_TRY(rx_input_status(in, err));
     if (declared < 0 || declared == rows) return RX_OK;
-    return RX_FAIL(err, RX_EINPUT, "%s: its first line promises %" PRId64 " rows, and it has %" PRId64,
+    return RX_FAIL(err, RX_EINPUT,
+                   "%s: its first line promises %" PRId64 " rows, and it has %" PRId64,
                    in->name.text, declared, rows);
 }
 
@@ -142,7 +143,8 @@ static uint32_t number_below(reading *r, rx_word field, size_t count, const char
 
 static rx_status take_name(reading *r, const rx_word *fields, rx_error *err)
 {
-    rx_word name = rx_slice(rx_arena_text(&r->kept, fields[0].text, fields[0].size), fields[0].size);
+    rx_word name =
+        rx_slice(rx_arena_text(&r->kept, fields[0].text, fields[0].size), fields[0].size);
     name.id = number_below(r, fields[1], RX_NO_ID, "a name");
     return name.text ? RX_PUSH(r->names, err, name) : RX_NO_MEMORY(err, "names");
 }

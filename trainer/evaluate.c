@@ -1,5 +1,6 @@
 #include "trainer/evaluate.h"
 
+#include "model/couples.h"
 #include "model/feed.h"
 #include "trainer/tally.h"
 
@@ -108,9 +109,10 @@ static rx_status evaluate(evaluator *e, rx_verdict *verdict, const rx_evaluation
     const rx_dataset_info *info = rx_dataset_about(e->data);
     const rx_split_info *split = &info->splits[e->split];
     bool first = rx_group_rank(e->group) == 0;
-    e->detail = first && how->level == RX_BAG_LEVEL ? RX_WITH_ORIGIN : RX_FOR_TRAINING;
 
     rx_status s = rx_panel_init(&e->panel, how->models, how->n_models, err);
+    bool named = (first && how->level == RX_BAG_LEVEL) || rx_panel_assigner(&e->panel);
+    e->detail = named ? RX_WITH_ORIGIN : RX_FOR_TRAINING;
     if (s == RX_OK)
         s = rx_panel_engines_init(&e->engines, &e->panel, info, how->threads,
                                   how->threads * CACHE_BYTES, err);

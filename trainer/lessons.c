@@ -6,23 +6,40 @@
 
 #include <stdlib.h>
 
-/* Appends the unit's distinct targets. The model's labels have DATA's ids. */
-static rx_status add_targets(rx_lessons *l, const rx_unit *unit, const rx_lexicon *lexicon,
-                             rx_error *err)
+enum { MOST_ATTENDED = 256 }; /* of a larger bag, a lesson takes a run that starts at random */
+
+static rx_status add_target(rx_lessons *l, size_t first, uint32_t class, rx_error *err)
+{
+    for (size_t i = first; i < l->targets.count; i++)
+        if (l->targets.at[i] == class) return RX_OK;
+    return RX_PUSH(l->targets, err, class);
+}
+
+/* Adds the unit's targets to those from `first` on, if they are new. The model's labels have DATA's
+ * ids. */
+static rx_status add_targets(rx_lessons *l, size_t first, const rx_unit *unit,
+                             const rx_lexicon *lexicon, rx_error *err)
 {
     const rx_frame *f = unit->frame;
-    size_t first = l->targets.count;
+    bool related = false;
     for (size_t i = f->label_start[unit->first]; i < f->label_start[unit->first + unit->count];
          i++) {
         uint32_t class = rx_lexicon_class(lexicon, f->labels[i] / 2, f->labels[i] % 2);
         if (class == RX_NO_ID)
             return RX_FAIL(err, RX_EINPUT, "a training shard has a label that the manifest lacks");
-        size_t seen = first;
-        while (seen < l->targets.count && l->targets.at[seen] != class) seen++;
-        if (seen == l->targets.count && class >= lexicon->has_negative)
-            RX_TRY(RX_PUSH(l->targets, err, class));
+        related |= class >= lexicon->has_negative;
+        if (class >= lexicon->has_negative) RX_TRY(add_target(l, first, class, err));
     }
-    return l->targets.count > first ? RX_OK : RX_PUSH(l->targets, err, 0);
+    return related ? RX_OK : add_target(l, first, 0, err);
+}
+
+/* The other example of a couple, or none. A sentence in a bag with others has one pair. */
+static rx_unit partner_of(const rx_unit *unit)
+{
+    const rx_frame *f = unit->frame;
+    if (rx_frame_pair(f, unit->first) % 2) return (rx_unit){f, unit->first - 1, 1};
+    uint32_t next = unit->first + 1;
+    return (rx_unit){f, next, next < f->n_examples && rx_frame_pair(f, next) > 0};
 }
 
 rx_status rx_lessons_plan(rx_lessons *l, const rx_batch *batch, const rx_model *model, uint64_t key,
@@ -37,15 +54,27 @@ rx_status rx_lessons_plan(rx_lessons *l, const rx_batch *batch, const rx_model *
                             .target = (uint32_t)l->targets.count,
                             .candidate = (uint32_t)l->candidates.count};
         l->sentences += unit->count;
-        RX_TRY(add_targets(l, unit, &model->lexicon, err));
-        for (uint32_t i = 0; unit->count > 1 && i < unit->count; i++)
+        RX_TRY(add_targets(l, lesson.target, unit, &model->lexicon, err));
+        rx_stream random = {key, (uint64_t)(u + 1) << 32};
+        if (model->options.two_pairs && rx_stream_below(&random, 2)) {
+            rx_unit partner = partner_of(unit);
+            lesson.coupled = partner.count;
+            if (lesson.coupled)
+                RX_TRY(add_targets(l, lesson.target, &partner, &model->lexicon, err));
+        }
+        if (model->attends_bags) {
+            lesson.choices = 1;
+            lesson.others = (uint32_t)rx_min(unit->count, MOST_ATTENDED) - 1;
+            lesson.example += (uint32_t)rx_stream_below(&random, unit->count - lesson.others);
+        }
+        for (uint32_t i = 0; lesson.choices > 1 && i < unit->count; i++)
             RX_TRY(RX_PUSH(l->candidates, err,
                            (rx_lesson){.frame = unit->frame, .example = unit->first + i}));
         lesson.n_targets = model->margin ? (uint32_t)l->targets.count - lesson.target : 1;
         for (; lesson.target < l->targets.count; lesson.target += lesson.n_targets) {
             lesson.key = rx_random(key, u, l->targets.at[lesson.target]);
             lesson.merit = (uint32_t)l->merits.count;
-            l->merits.count += unit->count > 1 ? unit->count : 0;
+            l->merits.count += lesson.choices > 1 ? unit->count : 0;
             RX_TRY(RX_PUSH(l->all, err, lesson));
         }
     }
@@ -57,11 +86,26 @@ static rx_status fetch(void *context, size_t index, rx_example *example, rx_aren
 {
     const rx_lessons *l = context;
     const rx_lesson *lesson = &l->dealt[l->mine.at[index]];
-    rx_sentence *sentence = RX_TAKE(arena, rx_sentence, 1);
-    if (!sentence) return RX_NO_MEMORY(err, "a sentence");
-    *example = (rx_example){sentence, rx_frame_pair(lesson->frame, lesson->example), lesson->key,
-                            l->targets.at + lesson->target, lesson->n_targets};
-    return rx_frame_sentence(sentence, lesson->frame, lesson->example, arena, err);
+    rx_sentence *s = RX_TAKE(arena, rx_sentence, 1 + lesson->others);
+    if (!s) return RX_NO_MEMORY(err, "a sentence");
+    for (size_t i = 0; i <= lesson->others; i++)
+        RX_TRY(rx_frame_sentence(s + i, lesson->frame, lesson->example + i, arena, err));
+    size_t pair = rx_frame_pair(lesson->frame, lesson->example);
+    *example = (rx_example){s,
+                            pair,
+                            lesson->key,
+                            l->targets.at + lesson->target,
+                            lesson->n_targets,
+                            lesson->others,
+                            lesson->coupled ? &s->pairs[pair ^ 1] : NULL};
+    return RX_OK;
+}
+
+static uint32_t tokens_of(const rx_lesson *lesson)
+{
+    uint32_t sum = 0;
+    for (size_t i = 0; i <= lesson->others; i++) sum += lesson->frame->tokens[lesson->example + i];
+    return sum;
 }
 
 static rx_status deal(rx_lessons *l, rx_work *work, const rx_lesson *list, size_t count,
@@ -72,7 +116,7 @@ static rx_status deal(rx_lessons *l, rx_work *work, const rx_lesson *list, size_
     RX_TRY(RX_RESERVE(l->hands, count, err));
     RX_TRY(RX_RESERVE(l->mine, count, err));
     RX_TRY(RX_RESERVE(l->loads, rx_group_size(group), err));
-    for (size_t i = 0; i < count; i++) l->tokens.at[i] = list[i].frame->tokens[list[i].example];
+    for (size_t i = 0; i < count; i++) l->tokens.at[i] = tokens_of(&list[i]);
     rx_order_largest_first(l->order.at, l->tokens.at, count);
     rx_deal(l->hands.at, l->loads.at, rx_group_size(group), l->order.at, l->tokens.at, count);
 

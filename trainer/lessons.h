@@ -2,7 +2,9 @@
  *
  * A unit's targets are its relations, or the negative label if it has none. A margin model learns
  * them all in one lesson, and a softmax model has a lesson for each. Where a bag has several
- * sentences, a lesson takes the one that scores its targets highest, the earliest of equals. */
+ * sentences, a lesson takes the one that scores its targets highest, the earliest of equals,
+ * unless the model attends to them all. A model of two pairs is shown a pair's partner
+ * (model/couples.h) half of the time, and then learns the targets of both. */
 #pragma once
 
 #include "comm/group.h"
@@ -15,6 +17,8 @@ typedef struct {
     uint32_t choices;           /* it may become any of so many examples, from `example` on */
     uint32_t target, n_targets; /* in rx_lessons.targets */
     uint32_t candidate, merit;  /* where its choices, and their merits, start */
+    uint32_t others;            /* the examples after it that are attended to as well */
+    bool coupled;
     uint64_t key;
 } rx_lesson;
 

@@ -1,15 +1,27 @@
 #include "trainer/tally.h"
 
+#include "model/couples.h"
+
 #include <math.h>
 #include <stdlib.h>
 
-rx_status rx_tally_init(rx_tally *t, const rx_panel *panel, rx_level level, const char *negative,
-                        rx_error *err)
+static rx_status init(rx_tally *t, const rx_panel *panel, rx_level level, const char *negative,
+                      rx_error *err)
 {
     *t = (rx_tally){.panel = panel, .level = level, .negative = negative, .bags.panel = panel};
     RX_TRY(RX_RESERVE(t->means, panel->classes, err));
     return rx_scorer_create(
         &t->scorer, panel->lexicon->has_negative ? panel->labels[0].name.text : negative, err);
+}
+
+rx_status rx_tally_init(rx_tally *t, const rx_panel *panel, rx_level level, const char *negative,
+                        rx_error *err)
+{
+    RX_TRY(init(t, panel, level, negative, err));
+    if (!rx_panel_assigner(panel)) return RX_OK;
+    if (!(t->parts = calloc(2, sizeof *t->parts))) return RX_NO_MEMORY(err, "scores");
+    for (int i = 0; i < 2; i++) RX_TRY(init(&t->parts[i], panel, level, negative, err));
+    return RX_OK;
 }
 
 /* Data and model may have different names for the negative label. */
@@ -73,6 +85,10 @@ static rx_status add_example(rx_tally *t, const rx_pair *pair, const float *mark
 rx_status rx_tally_add(rx_tally *t, const rx_sentence *sentence, size_t pair, const float *marks,
                        rx_error *err)
 {
+    if (t->parts)
+        RX_TRY(
+            rx_tally_add(&t->parts[rx_assigner_knows(rx_panel_assigner(t->panel), sentence, pair)],
+                         sentence, pair, marks, err));
     if (t->level == RX_SENTENCE_LEVEL) return add_example(t, &sentence->pairs[pair], marks, err);
     size_t bag;
     RX_TRY(rx_bags_add(&t->bags, &bag, sentence, pair, marks, err));
@@ -114,12 +130,20 @@ rx_status rx_tally_finish(rx_tally *t, rx_verdict *verdict, rx_error *err)
                                  t->means.at, t->panel->classes, err));
     }
     verdict->threshold = best_threshold(t);
-    return t->level == RX_BAG_LEVEL ? rx_scorer_bag_scores(t->scorer, &verdict->scores, err)
-                                    : rx_scorer_sentence_scores(t->scorer, &verdict->scores, err);
+    RX_TRY((t->level == RX_BAG_LEVEL ? rx_scorer_bag_scores : rx_scorer_sentence_scores)(
+        t->scorer, &verdict->scores, err));
+    for (int i = 0; t->parts && i < 2; i++) {
+        rx_verdict part = {0};
+        RX_TRY(rx_tally_finish(&t->parts[i], &part, err));
+        json_object_object_add(verdict->scores, i ? "in_graph" : "not_in_graph", part.scores);
+    }
+    return RX_OK;
 }
 
 void rx_tally_free(rx_tally *t)
 {
+    for (int i = 0; t->parts && i < 2; i++) rx_tally_free(&t->parts[i]);
+    free(t->parts);
     rx_scorer_destroy(t->scorer);
     rx_bags_free(&t->bags);
     free(t->gold.at);

@@ -7,7 +7,7 @@
 
 enum { RX_THRESHOLDS = 1000 };
 
-typedef struct {
+typedef struct rx_tally {
     const rx_panel *panel;
     rx_level level;
     const char *negative; /* the gold's own name for it, or NULL */
@@ -17,6 +17,7 @@ typedef struct {
     RX_ARRAY(rx_label) named; /* scratch */
     RX_ARRAY(float) means;
     uint64_t facts, answers[RX_THRESHOLDS], hits[RX_THRESHOLDS]; /* by the step below the score */
+    struct rx_tally *parts; /* with a graph: the pairs that it lacks, and those that it has */
 } rx_tally;
 
 /* Free it after a failure too. */

@@ -1,6 +1,7 @@
 /* A step has two halves. First the threads take chunks of the batch, and write each chunk's
  * gradient to rows of its own. Then each thread sums, in order, those of the vectors that it owns,
- * and updates them. A chunk's triples share their corrupted entities, which so stay in the cache. */
+ * and updates them. A chunk's triples share their corrupted entities, which so stay in the cache.
+ */
 #include "trainer/transe.h"
 
 #include "base/random.h"
@@ -137,7 +138,8 @@ static rx_status prepare(training *t, rx_error *err)
     const rx_transe_options *o = t->options;
     rx_mat *vectors = &t->graph->vectors;
     RX_TRY(rx_graph_allocate(t->graph, o->size, err));
-    rx_params initial = {.tensors = {{"graph", vectors, {RX_UNIFORM, 1}, RX_FIXED}}, .n_tensors = 1};
+    rx_params initial = {.tensors = {{"graph", vectors, {RX_UNIFORM, 1}, RX_FIXED}},
+                         .n_tensors = 1};
     rx_params_initialise(&initial, t->k, o->seed);
     t->k->unit_rows(*vectors, NULL, vectors->rows);
 
@@ -152,15 +154,16 @@ static rx_status prepare(training *t, rx_error *err)
         !t->ids || !t->order)
         return RX_NO_MEMORY(err, "training the graph");
     for (size_t i = 0; i < t->threads; i++)
-        RX_TRY(rx_sparse_init(&t->workers[i].pass.word_gradients, t->k, vectors->rows, o->size, err));
+        RX_TRY(rx_sparse_init(&t->workers[i].pass.word_gradients, t->k, vectors->rows, o->size,
+                              rows, err));
     return RX_OK;
 }
 
 static rx_update adam(double rate, size_t step)
 {
     const float beta1 = 0.9F, beta2 = 0.999F;
-    return (rx_update){true, 1, (float)rate / (1 - powf(beta1, (float)step)), beta1, beta2, 1e-8F,
-                       1 / sqrtf(1 - powf(beta2, (float)step))};
+    return (rx_update){true,  1,     (float)rate / (1 - powf(beta1, (float)step)), beta1,
+                       beta2, 1e-8F, 1 / sqrtf(1 - powf(beta2, (float)step))};
 }
 
 static rx_status run_epoch(training *t, size_t epoch, rx_error *err)

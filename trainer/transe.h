@@ -13,7 +13,7 @@
     X(count, negatives, "25", "1..4096", "Corrupted triples for each true one") \
     X(count, epochs, "100", "1..1000000", "Passes over the training facts") \
     X(count, batch_size, "2048", "1..1000000", "True triples in a step") \
-    X(real, learning_rate, "0.003", "0..1e3", "Adam's first rate, which falls linearly to zero") \
+    X(real, learning_rate, "0.01", "0..1e3", "Adam's first rate, which falls linearly to zero") \
     X(count, seed, "1", "0..9e15", "Decides the initial vectors, the order and the corruptions")
 
 typedef struct {

@@ -80,7 +80,8 @@ static rx_status rank_side(ranking *r, bool heads, size_t threads, rx_error *err
     RX_TRY(list_known(r, err));
     bool whole = true;
 #pragma omp parallel for num_threads(threads) schedule(dynamic) reduction(&& : whole)
-    for (size_t first = 0; first < r->count; first += QUERIES) whole = rank_block(r, first) && whole;
+    for (size_t first = 0; first < r->count; first += QUERIES)
+        whole = rank_block(r, first) && whole;
     return whole ? RX_OK : RX_NO_MEMORY(err, "ranking");
 }
 

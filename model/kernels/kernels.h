@@ -120,6 +120,13 @@ struct rx_kernels {
     void (*pool_back)(rx_mat dx, rx_mat dy, rx_mat weights, rx_ragged tokens); /* accumulates */
     void (*pool_back_weights)(rx_mat dweights, rx_mat dy, rx_mat x, rx_ragged tokens);
 
+    /* ---- Max pooling ---- */
+    /* y[i] = tanh of the maximum over rows start[i] to start[i + 1] - 1 of x, or 0 over none.
+     * `where` has y's shape, and notes the rows chosen. */
+    void (*tanh_max)(rx_mat y, rx_mat where, rx_mat x, const int32_t *start);
+    /* Replaces x with its gradient. */
+    void (*tanh_max_back)(rx_mat x, rx_mat dy, rx_mat where, const int32_t *start);
+
     /* ---- Capsules ---- */
     size_t (*route_scratch)(const rx_routing *r, size_t longest);
     void (*route)(rx_mat lengths, const rx_routing *r); /* lengths[S,E] of the parents */

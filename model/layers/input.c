@@ -73,8 +73,15 @@ static rx_mat from_projections(rx_pass *pass, const rx_input *input, const rx_li
     for (size_t w = 0; w < ways; w++)
         project(pass, &p->rows, slots + w * rows, parts[w].ids, rows, &parts[w], l);
     rx_mat y = rx_pass_matrix(pass, rows, l->w.rows);
-    pass->k->gather(y, p->rows.room, rx_pass_ids(pass, slots, ways * rows), ways, RX_SET);
+    if (input->extra.cols) pass->k->project_part(y, input->extra, l, l->w.cols - input->extra.cols);
+    pass->k->gather(y, p->rows.room, rx_pass_ids(pass, slots, ways * rows), ways,
+                    input->extra.cols ? RX_ADD : RX_SET);
     return y;
+}
+
+static rx_mat extra_part(const rx_input *input)
+{
+    return rx_cols(input->x, input->x.cols - input->extra.cols, input->extra.cols);
 }
 
 rx_mat rx_input_forward(rx_pass *pass, rx_input *input, const rx_linear *l)
@@ -84,11 +91,12 @@ rx_mat rx_input_forward(rx_pass *pass, rx_input *input, const rx_linear *l)
     for (size_t t = 0, column = 0; t < RX_MOST_TABLES; column += input->tables[t++].cols)
         rx_embed(pass, rx_cols(input->x, column, input->tables[t].cols), input->tables[t],
                  input->ids[t]);
+    if (input->extra.cols) pass->k->copy(extra_part(input), input->extra, RX_SET);
     if (input->drop) rx_drop(pass, input->x, input->rows, input->number);
     return rx_linear_forward(pass, l, input->x);
 }
 
-void rx_input_backward(rx_pass *pass, const rx_input *input, const rx_linear *l, rx_mat dy)
+rx_mat rx_input_backward(rx_pass *pass, const rx_input *input, const rx_linear *l, rx_mat dy)
 {
     rx_mat dx = input->x;
     rx_linear_backward(pass, l, dx, dy, input->x);
@@ -102,4 +110,5 @@ void rx_input_backward(rx_pass *pass, const rx_input *input, const rx_linear *l,
     for (size_t t = 1; t < RX_MOST_TABLES; column += input->tables[t++].cols)
         rx_embed_back(pass, rx_cols(dx, column, input->tables[t].cols), input->tables[t],
                       input->ids[t]);
+    return extra_part(input);
 }

@@ -12,6 +12,7 @@ enum { RX_MOST_TABLES = RX_MOST_WAYS };
 typedef struct {
     rx_mat tables[RX_MOST_TABLES];      /* the word table first; others may have no columns */
     const int32_t *ids[RX_MOST_TABLES]; /* on the host, one for each row */
+    rx_mat extra; /* more columns after the tables', which differ from row to row; or none */
     const rx_sequences *rows;
     uint32_t number; /* which of the network's inputs this is; also its dropout site */
     bool drop;
@@ -19,4 +20,6 @@ typedef struct {
 } rx_input;
 
 rx_mat rx_input_forward(rx_pass *pass, rx_input *input, const rx_linear *l);
-void rx_input_backward(rx_pass *pass, const rx_input *input, const rx_linear *l, rx_mat dy);
+
+/* Returns the gradient of `extra`. */
+rx_mat rx_input_backward(rx_pass *pass, const rx_input *input, const rx_linear *l, rx_mat dy);

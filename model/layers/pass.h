@@ -48,6 +48,12 @@ void rx_pass_free(rx_pass *pass);
 rx_mat rx_pass_matrix(rx_pass *pass, size_t rows, size_t cols);
 float *rx_pass_floats(rx_pass *pass, size_t count);
 
+/* A matrix with no gaps between its rows, so that it can be viewed in another shape. */
+static inline rx_mat rx_pass_block(rx_pass *pass, size_t rows, size_t cols)
+{
+    return rx_mat_of(rx_pass_floats(pass, rows * cols), rows, cols);
+}
+
 /* Host arrays where kernels can read them. */
 const int32_t *rx_pass_ids(rx_pass *pass, const int32_t *host, size_t count);
 rx_mat rx_pass_values(rx_pass *pass, const float *host, size_t rows, size_t cols);

@@ -6,6 +6,7 @@ import random
 import struct
 
 import pytest
+
 from harness import relix, write_lines
 
 ENTITIES, SIZE = 23, 19
@@ -68,7 +69,7 @@ def test_learns_a_chain_of_facts_with_any_number_of_threads(tmp_path):
     train, test = tmp_path / "train.tsv.gz", tmp_path / "test.tsv"
     train.write_bytes(gzip.compress("".join(["head\trelation\ttail\r\n", *lives, *lies, *citizens[40:]]).encode()))
     test.write_text("".join([*citizens[:40], "a stranger\tlives in\tcity 1\n"]))
-    flags = ["--test", test, "--size", 50, "--batch-size", 100, "--margin", 2]
+    flags = ["--test", test, "--size", 50, "--batch-size", 100]
     result = transe(train, tmp_path / "one.kg", *flags, "--threads", 1)
     assert (result["entities"], result["relations"], result["facts"]) == (360, 3, 590)
     assert (result["test"]["triples"], result["test"]["skipped"]) == (40, 1)

@@ -11,7 +11,8 @@ static void parse(rx_model_options *options, const char *flags)
     char line[1024], *argv[128], *rest = line;
     snprintf(line, sizeof line,
              "--word-size 17 --position-size 3 --hidden 9 --pos-size 2 --ner-size 3 --hops-size 2 "
-             "--attention-size 5 --path-size 6 --type-size 3 --capsules 3 --word-dropout 0.2 %s",
+             "--attention-size 5 --path-size 6 --type-size 3 --capsules 3 --filters 19 "
+             "--word-dropout 0.2 %s",
              flags);
     int argc = 0;
     while ((argv[argc] = strtok_r(NULL, " ", &rest))) argc++;
@@ -118,7 +119,8 @@ void sample_sentences(sample_batch *batch, uint64_t seed, size_t sentences, size
         batch->tokens[i] = (uint32_t)s->n_tokens;
         batch->same_text[i] = i % pairs > 0;
         batch->targets[i] = (uint32_t)rx_stream_below(&random, SAMPLE_LABELS);
-        batch->examples[i] = (rx_example){s, i % pairs, seed + i, &batch->targets[i], 1};
+        batch->examples[i] =
+            (rx_example){s, i % pairs, seed + i, &batch->targets[i], .n_targets = 1};
     }
     batch->work =
         (rx_work){sentences * pairs, batch->tokens, batch->same_text, fetch, batch->examples, NULL};

@@ -17,6 +17,9 @@ static const char *const variants[] = {
     "--architecture capsule --capsules 20 --capsule-size 5 --iterations 4",
     "--architecture capsule --no-word-attention --iterations 1",
     "--architecture capsule --capsules 0",
+    "--architecture capsule --two-pairs",
+    "--architecture pcnn",
+    "--architecture pcnn --level bag",
 };
 
 static rx_engine *engine_of(const rx_model *model, size_t threads, size_t cache_bytes)
@@ -81,14 +84,29 @@ static void check_tensor(rx_model *model, const rx_work *work, const rx_param *t
         direction[i] = (float)(claimed[i] / norm + noise / 2);
         want += (double)direction[i] * claimed[i];
     }
-    const float h = 0.02F;
+    /* A maximum has kinks, of which a short step crosses few. */
+    const float h = model->options.architecture == RX_PCNN ? 0.002F : 0.02F;
     double f[4];
     for (int i = 0; i < 4; i++)
         f[i] = loss_along(model, work, *t->view, direction, h * (float)(i < 2 ? i - 2 : i - 1));
     double slope = (f[0] - 8 * f[1] + 8 * f[2] - f[3]) / (12 * h);
-    REQUIRE(fabs(slope - want) < 3e-3 * norm + 2e-5, "%s, %s: %s has slope %g, not %g",
+    REQUIRE(fabs(slope - want) < 3e-3 * norm + 4e-7 / h, "%s, %s: %s has slope %g, not %g",
             model->k->name, variant, t->name, slope, want);
     free(direction);
+}
+
+/* Gives the examples partners, or the rest of a bag, if the variant learns from those. */
+static void elaborate(sample_batch *batch, const char *variant)
+{
+    for (size_t i = 0; i < batch->work.count; i++) {
+        rx_example *e = &batch->examples[i];
+        if (strstr(variant, "--two-pairs") && i % 3) e->partner = &e->sentence->pairs[e->pair ^ 1];
+        if (!strstr(variant, "--level bag")) continue;
+        e->others = rx_min(i % 3, batch->work.count - 1 - i);
+        rx_sentence *bag = RX_TAKE(&batch->arena, rx_sentence, e->others + 1);
+        for (size_t j = 0; j <= e->others; j++) bag[j] = *e[j].sentence;
+        e->sentence = bag;
+    }
 }
 
 static void gradients_match_finite_differences(void **state)
@@ -96,7 +114,9 @@ static void gradients_match_finite_differences(void **state)
     (void)state;
     for (size_t v = 0; v < RX_COUNT(variants); v++) {
         sample_batch batch;
-        sample_sentences(&batch, v, 7, 9, 1);
+        size_t pairs = strstr(variants[v], "--two-pairs") ? 2 : 1;
+        sample_sentences(&batch, v, 7, 9, pairs);
+        elaborate(&batch, variants[v]);
         const rx_kernels *k;
         for (size_t i = 0; (k = rx_cpu_kernels(i)); i++) {
             rx_model *model = sample_model(variants[v], k, v % 2);

@@ -17,6 +17,7 @@
     X(lstm) X(lstm_back) \
     X(tanh_scores) X(tanh_scores_back) X(softmax) X(softmax_back) X(pool) X(pool_back) \
     X(pool_back_weights) \
+    X(tanh_max) X(tanh_max_back) \
     X(route_scratch) X(route) X(route_back) \
     X(softmax_rows) X(cross_entropy) X(margin_loss) \
     X(distances) X(rank_loss) X(unit_rows) \
