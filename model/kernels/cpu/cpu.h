@@ -54,6 +54,16 @@ typedef struct {
 
 void KERNEL(multiply)(const rx_product *p);
 
+/* A row's or column's own term in a paired product: x0 x1 + x3 x4 + ... over the whole triples. */
+INLINE float pair_term(const float *x, size_t count)
+{
+    static const float firsts[] = {1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0, 1, 0, 0};
+    vec sum = {0};
+    for (size_t j = 0, n = count - count % 3; j + 1 < n; j += LANES)
+        sum += load(firsts + j % 3, LANES) * load(x + j, n - 1 - j) * load(x + j + 1, n - 1 - j);
+    return total(sum);
+}
+
 /* Copies b[k,n] into panels; element (i, j) is at from[i * down + j * across]. */
 void KERNEL(make_panels)(float *panels, const float *from, size_t down, size_t across, size_t k,
                          size_t n);

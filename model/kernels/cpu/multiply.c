@@ -6,8 +6,9 @@
  *     a1 b1 + a2 b2 = (a1 + b2)(a2 + b1) - a1 a2 - b1 b2
  *
  * The last two terms belong to a row and to a column, so each is summed once. A paired product
- * does two thirds of k that way and one third plainly, which fills all four units. Its rounding
- * error goes with (|a| + |b|)^2 and not with |a| |b|, so it serves only for bounded inputs. */
+ * takes two of each three k that way and the third plainly, which fills all four units. Its
+ * rounding error goes with (|a| + |b|)^2 and not with |a| |b|, so it serves only for bounded
+ * inputs. */
 #include "model/kernels/cpu/cpu.h"
 
 enum {
@@ -49,14 +50,14 @@ INLINE void add_plain(vec sum[TALL][WIDE], const float *a[TALL], size_t k, const
 }
 
 INLINE void add_paired(vec sum[TALL][WIDE], const float *a[TALL], size_t k, const vec *b,
-                       size_t third, const int tall, const int wide)
+                       const int tall, const int wide)
 {
     EACH (tall) {
-        vec x = splat(a[i][k]), y = splat(a[i][k + third]);
-        UNROLL for (int j = 0; j < wide; j++) sum[i][j] += (x + b[third * wide + j]) * (y + b[j]);
+        vec x = splat(a[i][k]), y = splat(a[i][k + 1]);
+        UNROLL for (int j = 0; j < wide; j++) sum[i][j] += (x + b[wide + j]) * (y + b[j]);
     }
     __asm__ volatile("" ::: "memory"); /* keeps the plain part's loads out of the registers */
-    add_plain(sum, a, k + 2 * third, b + 2 * third * wide, tall, wide);
+    add_plain(sum, a, k + 2, b + (ptrdiff_t)2 * wide, tall, wide);
 }
 
 INLINE void tile(const rx_product *p, const sweep *s, size_t row, const int tall, const int wide,
@@ -75,14 +76,14 @@ INLINE void tile(const rx_product *p, const sweep *s, size_t row, const int tall
             sum[i][j] = splat(paired ? s->row_terms[i] : 0);
         }
     }
-    const size_t third = paired ? s->depth / 3 : 0, step = paired ? 1 : p->a_step;
+    const size_t triples = paired ? s->depth - s->depth % 3 : 0, step = paired ? 1 : p->a_step;
     const vec *b = s->b, *end = b + s->depth * wide, *ahead = s->ahead;
-    for (size_t k = 0; k < third; k++, b += wide) {
+    for (size_t k = 0; k < triples; k += 3, b += (ptrdiff_t)3 * wide) {
         EACH (3) __builtin_prefetch(ahead++, 0, 2);
-        add_paired(sum, a, k, b, third, tall, wide);
+        add_paired(sum, a, k, b, tall, wide);
     }
-    b += 2 * third * wide;
-    for (size_t k = 3 * third; b < end; k += step, b += wide) {
+
+    for (size_t k = triples; b < end; k += step, b += wide) {
         __builtin_prefetch(ahead++, 0, 2);
         add_plain(sum, a, k, b, tall, wide);
     }
@@ -151,7 +152,7 @@ static void sweep_panels(const rx_product *p, size_t from, size_t to, size_t fir
     float row_terms[BLOCK];
     for (size_t row = from; p->paired && row < to; row++) {
         const float *a = p->a + (row_of(p, row) + p->a_shift) * (ptrdiff_t)p->a_stride;
-        row_terms[row - from] = -dot(a, a + depth / 3, depth / 3);
+        row_terms[row - from] = -pair_term(a, depth);
     }
     sweep next = sweep_of(p, 0, first, depth);
     for (size_t turn = 0; turn < panels; turn++) {

@@ -49,10 +49,9 @@ void KERNEL(pack_paired)(rx_packed *p)
 {
     KERNEL(pack_forward)(p);
     p->paired = p->bounded;
-    size_t third = p->w.cols / 3;
+
     for (size_t o = 0; p->paired && o < p->w.rows; o++)
-        paired_bias(p)[o] =
-            (p->b.cols ? p->b.data[o] : 0) - dot(rx_row(p->w, o), rx_row(p->w, o) + third, third);
+        paired_bias(p)[o] = (p->b.cols ? p->b.data[o] : 0) - pair_term(rx_row(p->w, o), p->w.cols);
 }
 
 void KERNEL(pack_backward)(const rx_packed *p)
