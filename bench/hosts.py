@@ -25,7 +25,7 @@ def run(*words: str) -> str:
 
 @dataclass
 class Hosts:
-    """Each host has one rank on one core."""
+    """Each host has one core."""
 
     folder: Path
     prefix: str
@@ -46,6 +46,9 @@ class Hosts:
         first = ["ip", "netns", "exec", f"{self.prefix}1", "taskset", "-c", str(self.cores[0])]
         named = ["unshare", "--uts", "sh", "-c", 'hostname host1; exec "$@"', "sh"]
         return [*first, *named, "env", *variables, str(ON_HOSTS), str(self.folder / "hosts"), *map(str, args)]
+
+    def set_ranks(self, each: int) -> None:
+        (self.folder / "hosts").write_text(f"10.77.0.1 slots={each}\n10.77.0.2 slots={each}\n")
 
     def set_link(self, state: str) -> None:
         run("ip", "-n", f"{self.prefix}2", "link", "set", "v0", state)
@@ -76,7 +79,7 @@ def two_hosts(rate: str = "1gbit") -> Iterator[Hosts]:
             for link in ["lo", "v0"]:
                 run("ip", "-n", name, "link", "set", link, "up")
             run("tc", "-n", name, *f"qdisc add dev v0 root tbf rate {rate} burst 256kb latency 20ms".split())
-        (folder / "hosts").write_text("10.77.0.1 slots=1\n10.77.0.2 slots=1\n")
+        hosts.set_ranks(1)
         (folder / "agent").write_text(AGENT.format(cores=" ".join(map(str, hosts.cores)), prefix=hosts.prefix))
         (folder / "agent").chmod(0o755)
         yield hosts

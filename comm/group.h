@@ -24,6 +24,7 @@ void rx_group_close(rx_group *group);
 /* Not collective. */
 size_t rx_group_rank(const rx_group *group);
 size_t rx_group_size(const rx_group *group);
+bool rx_group_spans_hosts(const rx_group *group);
 
 /* Not collective. This rank's share of the cores that it may run on: at least 1. */
 size_t rx_group_threads(const rx_group *group);
@@ -54,3 +55,9 @@ void rx_group_counts(rx_group *group, size_t *counts, size_t mine);
  * Fills in the others: on every rank, or on the first alone. */
 void rx_group_share(rx_group *group, void *all, const size_t *counts, size_t item);
 void rx_group_collect(rx_group *group, void *all, const size_t *counts, size_t item);
+
+/* Runs a job, which makes the calls above, while the caller computes: on a thread that sleeps while
+ * it waits, or at once if the group is within one host, where there is nothing to wait for. The
+ * caller leaves the group alone until it has joined the job. Joining with no job does nothing. */
+void rx_group_start_job(rx_group *group, void (*job)(void *context), void *context);
+void rx_group_join_job(rx_group *group);

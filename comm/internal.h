@@ -3,9 +3,14 @@
  * MPI's default error handler stays in place: a failed call prints its cause and ends the job. */
 #pragma once
 
+#include "base/array.h"
 #include "comm/group.h"
 
 #include <mpi.h>
+#include <pthread.h>
+#include <stdatomic.h>
+
+enum { RX_IN_FLIGHT = 16 }; /* a job's pieces that keep the link busy while it sleeps */
 
 struct rx_group {
     MPI_Comm comm; /* MPI_COMM_NULL if MPI was never started */
@@ -13,7 +18,14 @@ struct rx_group {
     size_t rank, size;
     bool spans_hosts;
     size_t threads, idle_cores;
-    int *counts, *starts; /* room for one of each for every rank */
+    int *layouts; /* RX_IN_FLIGHT times a count and then a start for every rank */
+
+    /* See rx_group_start_job. */
+    void (*job)(void *context); /* NULL if none is running */
+    void *context;
+    pthread_t thread;
+    atomic_bool awaited;
+    RX_ARRAY(float) addends;
 };
 
 /* Collective. Takes over `comm`, also on failure. */

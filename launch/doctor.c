@@ -174,7 +174,7 @@ static rx_status doctor(rx_call *call, rx_error *err)
     RX_TRY(rx_group_agree(call->world, rx_call_parse(call, err), err));
     findings f = {0};
     rx_status s = examine(&f, &options, call->world, err);
-    if (s == RX_OK && call->rank == 0) (options.json ? print_json : print_report)(&f);
+    if (f.n_hosts && call->rank == 0) (options.json ? print_json : print_report)(&f);
     free(f.ranks);
     return s;
 }

@@ -2,6 +2,7 @@
 
 #include "base/order.h"
 #include "base/system.h"
+#include "model/layers/linear.h"
 #include "model/network.h"
 
 #include <stdlib.h>
@@ -233,7 +234,12 @@ static rx_mat dense_gradient(const rx_engine *e, const worker *w)
     return rx_mat_of(w->pass.gradients, 1, dense + RX_GRADIENT_SPARE);
 }
 
-static rx_status prepare(const rx_engine *e, worker *w, rx_error *err)
+const rx_packed *rx_engine_held_layer(const rx_engine *engine)
+{
+    return engine->model->params.packed[0];
+}
+
+static rx_status prepare(const rx_engine *e, worker *w, unsigned part, rx_error *err)
 {
     const rx_model *model = e->model;
     if (!w->pass.gradients) {
@@ -244,9 +250,13 @@ static rx_status prepare(const rx_engine *e, worker *w, rx_error *err)
         if (!w->pass.gradients) return RX_NO_MEMORY(err, "the gradient");
     }
     w->pass.training = true;
+    rx_sparse_keep(&w->pass.word_gradients, 0);
+    w->pass.held.layer = part & RX_HOLDING_PART ? rx_engine_held_layer(e) : NULL;
+    if (!(part & RX_FIRST_PART)) return RX_OK;
+    w->pass.held.products.count = 0;
+    rx_arena_reset(&w->pass.held.memory);
     w->loss = 0;
     model->k->zero(dense_gradient(e, w));
-    rx_sparse_keep(&w->pass.word_gradients, 0);
     return RX_OK;
 }
 
@@ -260,41 +270,65 @@ static rx_status merge_words(rx_pass *pass, void *context, rx_error *err)
     return RX_OK;
 }
 
-/* Sums all threads' gradients into the first's, in the order of the threads. */
-static void merge(rx_engine *e)
+/* Sums the threads' gradients into the first's, in the order of the threads: their word rows if
+ * `words`, and the dense values from `begin` up to `end`. */
+static void merge(rx_engine *e, bool words, size_t begin, size_t end)
 {
     worker *first = e->workers;
-    rx_mat sum = dense_gradient(e, first);
+    if (e->threads == 1) return;
 #pragma omp parallel num_threads(e->threads)
     {
 #pragma omp single nowait
-        first->status = rx_pass_run(&first->pass, merge_words, e, &first->error);
+        if (words) first->status = rx_pass_run(&first->pass, merge_words, e, &first->error);
         uint64_t entered = e->model->k->enter();
 #pragma omp for schedule(dynamic) nowait
-        for (size_t at = 0; at < sum.cols; at += SUM_CHUNK)
-            for (size_t t = 1, count = rx_min(SUM_CHUNK, sum.cols - at); t < e->threads; t++)
-                e->model->k->copy(rx_cols(sum, at, count),
+        for (size_t at = begin; at < end; at += SUM_CHUNK)
+            for (size_t t = 1, count = rx_min(SUM_CHUNK, end - at); t < e->threads; t++)
+                e->model->k->copy(rx_cols(dense_gradient(e, first), at, count),
                                   rx_cols(dense_gradient(e, &e->workers[t]), at, count), RX_ADD);
         e->model->k->leave(entered);
     }
-    for (size_t t = 1; t < e->threads; t++) first->loss += e->workers[t].loss;
 }
 
 rx_status rx_engine_differentiate(rx_engine *engine, rx_gradient *gradient, const rx_work *work,
                                   float scale, rx_error *err)
+{
+    return rx_engine_differentiate_part(engine, gradient, work, scale, RX_FIRST_PART | RX_LAST_PART,
+                                        err);
+}
+
+rx_status rx_engine_differentiate_part(rx_engine *engine, rx_gradient *gradient,
+                                       const rx_work *work, float scale, unsigned part,
+                                       rx_error *err)
 {
     rx_engine *e = engine;
     RX_TRY(deal(e, work, err));
 #pragma omp parallel for num_threads(e->threads) schedule(static, 1)
     for (size_t t = 0; t < e->threads; t++) {
         worker *w = &e->workers[t];
-        w->status = prepare(e, w, &w->error);
+        w->status = prepare(e, w, part, &w->error);
         run_share((job){e, work, w, .scale = scale}, differentiate_piece);
     }
     RX_TRY(outcome(e, err));
-    if (e->threads > 1) merge(e);
     worker *first = e->workers;
-    *gradient = (rx_gradient){dense_gradient(e, first), &first->pass.word_gradients, first->loss};
+    *gradient =
+        (rx_gradient){.dense = dense_gradient(e, first), .words = &first->pass.word_gradients};
+    const rx_packed *held = first->pass.held.layer;
+    if (held) gradient->late = (size_t)(held->b.data + held->b.cols - e->model->params.all.data);
+    merge(e, true, gradient->late, part & RX_LAST_PART ? gradient->dense.cols : 0);
+    for (size_t t = 0; t < e->threads; t++) gradient->loss += e->workers[t].loss;
+    return outcome(e, err);
+}
+
+rx_status rx_engine_complete(rx_engine *engine, const rx_gradient *gradient, rx_error *err)
+{
+    rx_engine *e = engine;
+#pragma omp parallel for num_threads(e->threads) schedule(static, 1)
+    for (size_t t = 0; t < e->threads; t++) {
+        worker *w = &e->workers[t];
+        w->status = rx_pass_run(&w->pass, rx_linear_catch_up, NULL, &w->error);
+    }
+    merge(e, false, 0, gradient->late);
     return outcome(e, err);
 }
 

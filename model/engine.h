@@ -39,12 +39,28 @@ typedef struct {
     rx_mat dense;     /* one row laid out like the weights, then RX_GRADIENT_SPARE zeros */
     rx_sparse *words; /* the rows of the word table that were touched */
     float loss;
+    size_t late; /* the first so many dense values wait for rx_engine_complete */
 } rx_gradient;
 
 /* The gradient of `scale` times the sum of the examples' losses, with dropout. One thread count
  * always gives the same bits. */
 rx_status rx_engine_differentiate(rx_engine *engine, rx_gradient *gradient, const rx_work *work,
                                   float scale, rx_error *err);
+
+/* The same in several calls, so that finished values can leave for other ranks meanwhile. Each part
+ * gives only its own word rows; the last gives the dense gradient and the loss of all.
+ *
+ * A holding part, which only holding ones may follow, puts off the product for one layer's weights
+ * and keeps a copy of its operands. rx_engine_complete then computes it, to the same bits, and
+ * touches nothing of the gradient but its late values. */
+enum { RX_FIRST_PART = 1, RX_LAST_PART = 2, RX_HOLDING_PART = 4 };
+rx_status rx_engine_differentiate_part(rx_engine *engine, rx_gradient *gradient,
+                                       const rx_work *work, float scale, unsigned part,
+                                       rx_error *err);
+rx_status rx_engine_complete(rx_engine *engine, const rx_gradient *gradient, rx_error *err);
+
+/* That layer: the first, whose product is the largest for the size of its operands. */
+const rx_packed *rx_engine_held_layer(const rx_engine *engine);
 
 /* The seconds that the first thread has spent fetching examples since the last call. */
 double rx_engine_reading(rx_engine *engine);

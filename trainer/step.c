@@ -5,6 +5,7 @@
 #include "model/network.h"
 #include "trainer/exchange.h"
 #include "trainer/lessons.h"
+#include "trainer/stages.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -19,6 +20,7 @@ struct rx_stepper {
     rx_engine *engine;
     rx_lessons lessons;
     rx_exchange exchange;
+    rx_stages stages;
     rx_optimiser optimiser;
 
     /* The step in hand. */
@@ -37,7 +39,8 @@ rx_status rx_stepper_create(rx_stepper **out, rx_model *model, const rx_dataset 
     *st = (rx_stepper){.model = model, .group = group, .seed = seed};
     rx_status s = rx_engine_create(&st->engine, model, rx_dataset_about(data), threads,
                                    threads * SELECTION_CACHE, err);
-    if (s == RX_OK) s = rx_exchange_init(&st->exchange, group, model->k, model->words.cols, err);
+    st->stages = (rx_stages){.engine = st->engine, .exchange = &st->exchange, .threads = threads};
+    if (s == RX_OK) s = rx_exchange_init(&st->exchange, group, model->k, model->words, err);
     if (s == RX_OK) s = rx_optimiser_init(&st->optimiser, model, options, threads, err);
     if (s != RX_OK) {
         rx_stepper_destroy(st);
@@ -69,12 +72,13 @@ static rx_status select_sentences(rx_stepper *st, rx_status s, rx_error *err)
     return RX_OK;
 }
 
-static rx_status differentiate(rx_stepper *st, rx_error *err)
+static rx_status differentiate(rx_stepper *st, bool staged, rx_error *err)
 {
     rx_work work;
+    float scale = 1 / (float)st->step->batch->count;
     RX_TRY(rx_lessons_share(&st->lessons, &work, st->group, err));
-    return rx_engine_differentiate(st->engine, &st->gradient, &work,
-                                   1 / (float)st->step->batch->count, err);
+    return staged ? rx_stages_run(&st->stages, &st->gradient, &work, scale, err)
+                  : rx_engine_differentiate(st->engine, &st->gradient, &work, scale, err);
 }
 
 static rx_status update(rx_pass *pass, void *context, rx_error *err)
@@ -109,11 +113,17 @@ rx_status rx_stepper_run(rx_stepper *stepper, rx_step_result *result, const rx_s
     result->sentences = st->lessons.sentences;
     lap(st, RX_PHASE_READING);
     if (st->model->options.level == RX_BAG_LEVEL) RX_TRY(select_sentences(st, s, err));
-    if (s == RX_OK) s = differentiate(st, err);
+    bool staged = rx_stages_pay(&st->stages, s == RX_OK ? &st->lessons : NULL);
+    rx_exchange_begin(&st->exchange);
+    if (s == RX_OK) s = differentiate(st, staged, err);
     lap(st, RX_PHASE_COMPUTE);
     RX_TRY(rx_exchange_meet(&st->exchange, &st->gradient, s, err));
     lap(st, RX_PHASE_WAITING);
-    RX_TRY(rx_exchange_sum(&st->exchange, &st->gradient, &result->votes, err));
+    rx_exchange_start_sum(&st->exchange, &st->gradient, step->votes);
+    lap(st, RX_PHASE_EXCHANGE);
+    if (st->gradient.late) s = rx_engine_complete(st->engine, &st->gradient, err);
+    lap(st, RX_PHASE_COMPUTE);
+    RX_TRY(rx_exchange_end_sum(&st->exchange, &result->votes, s, err));
     lap(st, RX_PHASE_EXCHANGE);
     RX_TRY(rx_pass_run(&st->exchange.pass, update, st, err));
     lap(st, RX_PHASE_UPDATE);
@@ -132,5 +142,6 @@ void rx_stepper_destroy(rx_stepper *stepper)
     rx_exchange_free(&stepper->exchange);
     rx_lessons_free(&stepper->lessons);
     rx_engine_destroy(stepper->engine);
+    rx_stages_free(&stepper->stages);
     free(stepper);
 }

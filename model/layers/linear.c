@@ -31,12 +31,38 @@ rx_mat rx_linear_forward(rx_pass *pass, const rx_linear *l, rx_mat x)
     return y;
 }
 
+static rx_mat held_copy(rx_pass *pass, rx_mat m)
+{
+    rx_mat copy = m;
+    pass->held.memory.source = &pass->k->memory;
+    copy.data = rx_arena_take(&pass->held.memory, m.rows * m.stride, sizeof(float), 64);
+    rx_pass_require(pass, copy.data ? RX_OK : RX_ENOMEM);
+    pass->k->copy(copy, m, RX_SET);
+    return copy;
+}
+
 void rx_linear_learn(rx_pass *pass, const rx_linear *l, rx_mat dy, rx_mat x)
 {
+    if (l == pass->held.layer) {
+        rx_error ignored;
+        rx_operands kept = {held_copy(pass, dy), held_copy(pass, x)};
+        rx_pass_require(pass, RX_PUSH(pass->held.products, &ignored, kept));
+        return;
+    }
     rx_arena mark = pass->device;
     pass->k->add_outer(rx_pass_gradient(pass, l->w), rx_pass_gradient(pass, l->b), dy, x,
                        rx_pass_floats(pass, pass->k->outer_scratch(x.cols)));
     rx_arena_rewind(&pass->device, &mark);
+}
+
+rx_status rx_linear_catch_up(rx_pass *pass, void *unused, rx_error *err)
+{
+    (void)unused, (void)err;
+    const rx_linear *l = pass->held.layer;
+    pass->held.layer = NULL;
+    for (size_t i = 0; i < pass->held.products.count; i++)
+        rx_linear_learn(pass, l, pass->held.products.at[i].dy, pass->held.products.at[i].x);
+    return RX_OK;
 }
 
 void rx_linear_backward(rx_pass *pass, const rx_linear *l, rx_mat dx, rx_mat dy, rx_mat x)

@@ -22,6 +22,17 @@ typedef struct {
 } rx_projections;
 
 typedef struct {
+    rx_mat dy, x;
+} rx_operands;
+
+/* Products for one layer's gradient that have been put off; see layers/linear.h. */
+typedef struct {
+    const rx_packed *layer; /* NULL for none */
+    RX_ARRAY(rx_operands) products;
+    rx_arena memory; /* the back end's */
+} rx_held;
+
+typedef struct {
     const rx_kernels *k;
     rx_arena host, device;
 
@@ -30,6 +41,7 @@ typedef struct {
     const float *weights; /* the model's block, */
     float *gradients;     /* and this thread's gradient of its dense part */
     rx_sparse word_gradients;
+    rx_held held;
 
     rx_projections projections[RX_MOST_INPUTS];
     size_t projection_bytes; /* the most that each keeps between passes */

@@ -18,6 +18,8 @@ os.environ.setdefault("OMPI_MCA_odls_base_sigkill_timeout", "0")
 
 CUES = {"born_in": "born", "works_for": "joined", "owns": "bought", "NA": "saw"}
 SMALL = ["--hidden", 8, "--word-size", 12, "--attention-size", 8, "--capsules", 4, "--batch-size", 16, "--threads", 1]
+# A batch that four threads compute in stages, and a rate at which a lost row would show.
+LONG_STEP = ["--optimiser", "sgd", "--learning-rate", 20, "--batch-size", 3000]
 
 
 def records(count, seed, cues=CUES, bag_size=None, noise=0.1):

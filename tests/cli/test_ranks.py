@@ -9,6 +9,7 @@ import pytest
 
 from harness import BUILD, MPIRUN, RELIX, relix
 from runs import (
+    LONG_STEP,
     distance,
     few_sentences,
     log,
@@ -75,6 +76,15 @@ def test_replicas_stay_identical_on_unlike_ranks(data, tmp_path, preset):
     args = train_args(data, tmp_path, "--preset", preset, "--epochs", 3)
     done = unlike_ranks(args, [*args, "--kernels", "portable", "--threads", 2])
     assert done.returncode == 0, done.stderr
+
+
+@pytest.mark.parametrize("preset", ["fast", "capsule"])
+def test_a_step_in_stages_is_the_same_step(tmp_path, preset):
+    data = make_data(tmp_path, train=LONG_STEP[-1], dev=0, test=0)
+    options = ["--preset", preset, "--steps", 3, *LONG_STEP]
+    for name, ranks, threads in [("one", None, 1), ("three", 3, 1), ("threads", 2, 2)]:
+        train(data, tmp_path / name, *options, "--threads", threads, ranks=ranks)
+        assert distance(weights(tmp_path / name), weights(tmp_path / "one")) < 1e-5
 
 
 def test_no_example_is_dropped_or_repeated(tmp_path):

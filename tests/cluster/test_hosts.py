@@ -8,7 +8,7 @@ import pytest
 
 from harness import BUILD, RELIX
 from hosts import two_hosts
-from runs import Job, make_data, model_bytes, ranks_below, snapshot, the_message, train, train_args, wait_for
+from runs import LONG_STEP, Job, make_data, model_bytes, ranks_below, snapshot, the_message, train, train_args, wait_for
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 OPTIONS = ["--epochs", 40, "--log-every", 1, "--progress", "none"]
@@ -30,8 +30,20 @@ def test_doctor_sees_both_hosts(hosts):
     assert [rank["host"] for rank in found["ranks"]] == ["host1", "host2"] and found["hosts"] == 2
 
 
-def test_collectives_between_hosts(hosts):
+@pytest.mark.parametrize("each", [1, 2])
+def test_collectives_between_hosts(hosts, each, monkeypatch):
+    monkeypatch.setenv("OMPI_MCA_mpi_yield_when_idle", "1")
+    hosts.set_ranks(each)
     subprocess.run(hosts.command(BUILD / "tests" / "test_group", "unused"), check=True, timeout=60)
+
+
+@pytest.mark.parametrize(("preset", "threads"), [("fast", 1), ("fast", 2), ("capsule", 1)])
+def test_overlapping_the_exchange_changes_no_bit(hosts, tmp_path, preset, threads):
+    data = make_data(tmp_path, train=LONG_STEP[-1], dev=0, test=0)
+    options = ["--preset", preset, "--steps", 3, *LONG_STEP, "--threads", threads]
+    subprocess.run(hosts.command(RELIX, *train_args(data, tmp_path / "apart", *options)), check=True, timeout=60)
+    train(data, tmp_path / "together", *options, ranks=2)
+    assert model_bytes(tmp_path / "apart") == model_bytes(tmp_path / "together")
 
 
 def test_a_cut_link_ends_the_job_and_the_same_command_resumes(data, hosts, tmp_path):

@@ -4,6 +4,7 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_RANKS = 16 };
 
@@ -40,8 +41,8 @@ static void uneven_and_empty_shares_arrive_in_rank_order(void **state)
     (void)state;
     for (int everywhere = 0; everywhere < 2; everywhere++) {
         size_t counts[MOST_RANKS], total = 0;
-        rx_group_counts(world, counts, rank == 2 ? 0 : 17000 / (rank + 1));
-        static uint32_t all[17000 * MOST_RANKS][3];
+        rx_group_counts(world, counts, rank == 2 ? 0 : 97000 / (rank + 1));
+        static uint32_t all[97000 * MOST_RANKS][3];
         memset(all, 0, sizeof all);
         for (size_t r = 0; r < size; r++)
             for (size_t i = 0; i < counts[r]; i++, total++)
@@ -50,6 +51,19 @@ static void uneven_and_empty_shares_arrive_in_rank_order(void **state)
         if (everywhere || rank == 0)
             for (size_t i = 0; i < total; i++) assert_int_equal(all[i][2], i + 1);
     }
+}
+
+static void run_both(void *unused)
+{
+    sums_match_the_closed_form(unused);
+    uneven_and_empty_shares_arrive_in_rank_order(unused);
+}
+
+static void a_job_makes_the_same_calls(void **state)
+{
+    rx_group_start_job(world, run_both, state);
+    usleep(20000); /* joining ends its naps */
+    rx_group_join_job(world);
 }
 
 static void all_ranks_learn_the_first_failure(void **state)
@@ -83,6 +97,7 @@ int main(void)
         cmocka_unit_test(sums_match_the_closed_form),
         cmocka_unit_test(rounded_sums_are_the_same_on_every_rank),
         cmocka_unit_test(uneven_and_empty_shares_arrive_in_rank_order),
+        cmocka_unit_test(a_job_makes_the_same_calls),
         cmocka_unit_test(all_ranks_learn_the_first_failure),
         cmocka_unit_test(parts_of_a_split_work_apart),
     };
