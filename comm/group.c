@@ -72,6 +72,9 @@ size_t rx_group_idle_cores(const rx_group *group)
     return group->idle_cores;
 }
 
+/* The analyser knows neither MPI_Testall nor most of the calls that start these requests. */
+/* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker) */
+
 /* MPI moves data only inside its own calls, and spins in those that block. So this polls between
  * naps: if `sleep` is set, or in a job that nobody waits for yet. */
 static void await(rx_group *group, MPI_Request *requests, size_t count, bool sleep)
@@ -172,6 +175,8 @@ void rx_group_counts(rx_group *group, size_t *counts, size_t mine)
     MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, counts, sizeof mine, MPI_BYTE, group->comm, &request);
     await(group, &request, 1, false);
 }
+
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 /* The type of one item, for the caller to free. */
 static MPI_Datatype type_of(size_t item)
