@@ -9,7 +9,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { MOST_THREADS = 1024, MOST_IDLE = 64 };
+enum { MOST_THREADS = 1024, SHELVES = 4, MOST_IDLE = 64 };
 
 /* What one call works with. It outlives the call, so that the next finds its caches warm. */
 typedef struct {
@@ -22,9 +22,9 @@ struct relix_model {
     rx_panel panel;
     size_t threads;
     char *description;
-    /* Without and with attention, which a feed fixes when it is made. There is no lock, so a fork
+    /* By level and attention, which a feed fixes when it is made. There is no lock, so a fork
      * cannot inherit one that is held. */
-    _Atomic(worker *) idle[2][MOST_IDLE];
+    _Atomic(worker *) idle[SHELVES][MOST_IDLE];
 };
 
 relix_status rx_publish(rx_status status, const rx_error *err, relix_error *error)
@@ -104,14 +104,22 @@ static void destroy_worker(worker *w)
     free(w);
 }
 
-/* An idle worker, or else a new one. The caller owns *out, also after a failure. */
-static rx_status take_worker(worker **out, relix_model *model, bool attention, rx_error *err)
+static _Atomic(worker *) *shelf_for(relix_model *model, rx_level level, bool attention)
 {
+    return model->idle[2 * level + attention];
+}
+
+/* An idle worker, or else a new one. The caller owns *out, also after a failure. */
+static rx_status take_worker(worker **out, relix_model *model, rx_level level, bool attention,
+                             rx_error *err)
+{
+    _Atomic(worker *) *shelf = shelf_for(model, level, attention);
     for (size_t i = 0; i < MOST_IDLE; i++)
-        if ((*out = atomic_exchange(&model->idle[attention][i], NULL))) return RX_OK;
+        if ((*out = atomic_exchange(&shelf[i], NULL))) return RX_OK;
     worker *w = *out = calloc(1, sizeof *w);
     if (!w) return RX_NO_MEMORY(err, "prediction");
-    w->answers = (rx_answers){.panel = &model->panel, .options.attention = attention};
+    w->answers =
+        (rx_answers){.panel = &model->panel, .options.attention = attention, .level = level};
     rx_feed_options options = {.threads = model->threads, .processes = 1};
     rx_answers_connect(&w->answers, &options);
     return rx_feed_create(&w->feed, &model->panel, &options, err);
@@ -120,7 +128,7 @@ static rx_status take_worker(worker **out, relix_model *model, bool attention, r
 /* Whether there was room for it. */
 static bool shelve_worker(relix_model *model, worker *w)
 {
-    _Atomic(worker *) *shelf = model->idle[w->answers.options.attention];
+    _Atomic(worker *) *shelf = shelf_for(model, w->answers.level, w->answers.options.attention);
     for (size_t i = 0; i < MOST_IDLE; i++) {
         worker *none = NULL;
         if (atomic_compare_exchange_strong(&shelf[i], &none, w)) return true;
@@ -173,9 +181,8 @@ relix_status relix_predict(relix_model *model, relix_answers *answers, const cha
     rx_status s = choose_level(&level, model, flags, &err);
     if (s == RX_OK)
         s = rx_reader_open_memory(&reader, size ? records : "", size, "records", NULL, &err);
-    if (s == RX_OK) s = take_worker(&w, model, flags & RELIX_ATTENTION, &err);
+    if (s == RX_OK) s = take_worker(&w, model, level, flags & RELIX_ATTENTION, &err);
     if (s == RX_OK) {
-        w->answers.level = level;
         w->answers.options.scores = flags & RELIX_SCORES;
         s = answer(w, answers, reader, &err);
     }
@@ -195,8 +202,8 @@ void relix_answers_free(relix_answers *answers)
 void relix_free(relix_model *model)
 {
     if (!model) return;
-    for (size_t attention = 0; attention < 2; attention++)
-        for (size_t i = 0; i < MOST_IDLE; i++) destroy_worker(model->idle[attention][i]);
+    for (size_t shelf = 0; shelf < SHELVES; shelf++)
+        for (size_t i = 0; i < MOST_IDLE; i++) destroy_worker(model->idle[shelf][i]);
     rx_panel_free(&model->panel);
     rx_members_free(&model->members);
     free(model->description);
