@@ -1,7 +1,7 @@
 """The C functions of model/relix.h and python/binding.c. ctypes releases the GIL around each call."""
 
 import ctypes
-from ctypes import POINTER, c_char_p, c_size_t, c_uint, c_void_p
+from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -18,15 +18,17 @@ class Answers(ctypes.Structure):
     _fields_ = [("text", POINTER(ctypes.c_char)), ("size", c_size_t), ("rejected", c_size_t)]
 
 
+_CAUSE = POINTER(Cause)
 library = ctypes.CDLL(str(Path(__file__).with_name("libbinding.so")))
 
 for _name, _result, _arguments in [
     ("relix_version", c_char_p, []),
     ("relix_describe", c_char_p, [c_void_p]),
-    ("relix_load", ctypes.c_int, [POINTER(c_void_p), c_char_p, c_size_t, POINTER(Cause)]),
-    ("relix_predict", ctypes.c_int, [c_void_p, POINTER(Answers), c_char_p, c_size_t, c_uint, POINTER(Cause)]),
+    ("relix_load", c_int, [POINTER(c_void_p), c_char_p, c_size_t, _CAUSE]),
+    ("relix_predict", c_int, [c_void_p, POINTER(Answers), c_char_p, c_size_t, c_uint, _CAUSE]),
     ("relix_answers_free", None, [POINTER(Answers)]),
     ("relix_free", None, [c_void_p]),
+    ("relix_report", c_int, [POINTER(Answers), POINTER(c_char_p), c_size_t, c_size_t, c_char_p, c_size_t, _CAUSE]),
 ]:
     _function = getattr(library, _name)
     _function.restype, _function.argtypes = _result, _arguments

@@ -1,5 +1,6 @@
 """What the tests of the Python package share: importing it from the build, and small runs to use it on."""
 
+import csv
 import os
 import sys
 import tempfile
@@ -42,3 +43,14 @@ def trained(name):
 
 def held_out():
     return json_lines((corpus() / "test-plain.jsonl").read_text())
+
+
+def report(out, *arguments, status=0):
+    """The folder that was written or, after the expected failure, the message."""
+    done = relix("report", *arguments, "--out", out, env=ENVIRONMENT, status=status)
+    return done.stderr if status else out
+
+
+def rows(path):
+    with open(path, encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))

@@ -1,0 +1,205 @@
+/* Single cases: the errors that a run is surest of, and where its attention goes. */
+#include "trainer/report/sections.h"
+
+#include <stdlib.h>
+
+enum { MOST_ERRORS = 10 };
+
+static void add_span(json_object *object, const char *key, rx_span span)
+{
+    json_object *pair = rx_add_list(object, key);
+    json_object_array_add(pair, json_object_new_int64(span.begin));
+    json_object_array_add(pair, json_object_new_int64(span.end));
+}
+
+static void add_label(json_object *list, rx_label label)
+{
+    json_object *row = rx_add_row(list);
+    rx_json_set_text(row, "name", label.name.text);
+    json_object_object_add(row, "reversed", json_object_new_boolean(label.reversed));
+}
+
+/* Adds an item's `id`, `gold` and `h` and `t`, with its `text` if asked and known, else `token`. */
+static rx_status add_item(json_object *row, const rx_exam *exam, size_t item, bool as_text,
+                          rx_error *err)
+{
+    rx_arena arena = {0};
+    rx_sentence s;
+    size_t pair;
+    rx_status status = rx_exam_read(exam, &s, &pair, item, &arena, err);
+    if (status == RX_OK) {
+        if (s.id.text)
+            rx_json_set_text(row, "id", s.id.text);
+        else
+            rx_json_set_count(row, "id", s.number);
+        as_text &= s.text.text != NULL;
+        if (as_text) rx_json_set_text(row, "text", s.text.text);
+        json_object *tokens = as_text ? NULL : rx_add_list(row, "token");
+        for (size_t t = 0; tokens && t < s.n_tokens; t++)
+            json_object_array_add(tokens, json_object_new_string(s.tokens[t].text));
+        const rx_mention *h = &s.mentions[s.pairs[pair].head], *t = &s.mentions[s.pairs[pair].tail];
+        add_span(row, "h", as_text ? h->given : h->tokens);
+        add_span(row, "t", as_text ? t->given : t->tokens);
+    }
+    rx_arena_free(&arena);
+    const rx_question *q = &exam->questions.at[exam->items.at[item].question];
+    json_object *gold = rx_add_list(row, "gold");
+    for (size_t i = 0; i < q->n_gold; i++) add_label(gold, q->gold[i]);
+    return status;
+}
+
+typedef enum { SPURIOUS, CONFUSED, MISSED, KINDS } error_kind;
+
+/* KINDS if the best label is right, or there is none. */
+static error_kind kind_of(const rx_sheet *sheet, size_t question)
+{
+    const rx_question *q = &sheet->exam->questions.at[question];
+    const rx_answer *a = &sheet->answers[question];
+    if (!a->marks || rx_question_has(q, sheet->panel->labels[a->best])) return KINDS;
+    if (a->best < sheet->panel->lexicon->has_negative) return q->n_gold ? MISSED : KINDS;
+    return q->n_gold ? CONFUSED : SPURIOUS;
+}
+
+static float confidence(const rx_sheet *sheet, size_t question)
+{
+    const rx_answer *a = &sheet->answers[question];
+    return rx_panel_mean(sheet->panel, a->marks, a->best);
+}
+
+/* The question's first item with the highest score for its best label. */
+static size_t evidence_of(const rx_sheet *sheet, size_t question)
+{
+    size_t found = 0;
+    float most = -1;
+    for (size_t i = 0; i < sheet->exam->items.count; i++) {
+        if (sheet->exam->items.at[i].question != question) continue;
+        float mean = rx_panel_mean(sheet->panel, sheet->marks + i * sheet->panel->width,
+                                   sheet->answers[question].best);
+        if (mean > most) found = i, most = mean;
+    }
+    return found;
+}
+
+static rx_status add_errors(json_object *group, const rx_sheet *sheet, error_kind kind,
+                            rx_error *err)
+{
+    size_t surest[MOST_ERRORS + 1], total = 0;
+    for (size_t q = 0; q < sheet->exam->questions.count; q++) {
+        if (kind_of(sheet, q) != kind) continue;
+        size_t at = rx_min(total++, MOST_ERRORS);
+        for (; at > 0 && confidence(sheet, surest[at - 1]) < confidence(sheet, q); at--)
+            surest[at] = surest[at - 1];
+        surest[at] = q;
+    }
+    rx_json_set_count(group, "count", total);
+    json_object *rows = rx_add_list(group, "surest");
+    for (const size_t *q = surest; q < surest + rx_min(total, MOST_ERRORS); q++) {
+        json_object *row = rx_add_row(rows);
+        add_label(rx_add_list(row, "predicted"), sheet->panel->labels[sheet->answers[*q].best]);
+        rx_json_set_real(row, "score", confidence(sheet, *q));
+        rx_json_set_count(row, "sentences", sheet->exam->questions.at[*q].examples);
+        RX_TRY(add_item(row, sheet->exam, evidence_of(sheet, *q), true, err));
+    }
+    return RX_OK;
+}
+
+rx_status rx_report_errors(json_object *run, const rx_sheet *sheet, rx_error *err)
+{
+    static const char *const names[KINDS] = {"spurious", "confused", "missed"};
+    json_object *errors = rx_add_object(run, "errors");
+    for (error_kind kind = 0; kind < KINDS; kind++)
+        RX_TRY(add_errors(rx_add_object(errors, names[kind]), sheet, kind, err));
+    return RX_OK;
+}
+
+enum { MOST_MAPS = 4, MOST_ROWS = 5, SHORTEST = 10, LONGEST = 32 };
+
+/* A sentence, with a row for each of its first few pairs that have a relation. */
+typedef struct {
+    uint32_t items[MOST_ROWS], rows, tokens;
+    uint64_t text;
+    const rx_question *first;
+} heat_map;
+
+static int by_text(const void *left, const void *right, void *context)
+{
+    const rx_exam *exam = context;
+    const rx_item *a = &exam->items.at[*(const uint32_t *)left];
+    const rx_item *b = &exam->items.at[*(const uint32_t *)right];
+    if (a->text != b->text) return a->text < b->text ? -1 : 1;
+    uint64_t x = exam->questions.at[a->question].hash, y = exam->questions.at[b->question].hash;
+    return (x > y) - (x < y);
+}
+
+/* Takes the next sentence off items that are sorted by text. */
+static heat_map next_map(const rx_exam *exam, const uint32_t **at, const uint32_t *end)
+{
+    const rx_item *item = &exam->items.at[**at];
+    heat_map map = {.tokens = item->frame->tokens[item->place],
+                    .text = item->text,
+                    .first = &exam->questions.at[item->question]};
+    for (uint64_t before = 0; *at < end && exam->items.at[**at].text == map.text; ++*at) {
+        uint64_t hash = exam->questions.at[exam->items.at[**at].question].hash;
+        if (hash != before && map.rows < MOST_ROWS) map.items[map.rows++] = **at;
+        before = hash;
+    }
+    return map;
+}
+
+/* A readable length counts most, then the number of rows, then a relation not yet shown. It is 0
+ * for a sentence that is shown already. */
+static size_t merit(const heat_map *map, const heat_map *shown, size_t n_shown)
+{
+    bool fresh = true;
+    for (size_t i = 0; i < n_shown; i++) {
+        if (shown[i].text == map->text) return 0;
+        fresh &= !rx_word_equal(shown[i].first->gold->name, map->first->gold->name);
+    }
+    size_t excess = map->tokens > LONGEST ? map->tokens - LONGEST : map->tokens < SHORTEST;
+    return ((RX_MOST_TOKENS - excess) * (MOST_ROWS + 1) + map->rows) * 2 + fresh;
+}
+
+static rx_status add_map(json_object *rows, const rx_sheet *sheet, const heat_map *map,
+                         rx_error *err)
+{
+    size_t classes = sheet->panel->classes;
+    float *room = calloc(MOST_ROWS * (classes + map->tokens), sizeof *room), *weights[MOST_ROWS];
+    if (!room) return RX_NO_MEMORY(err, "attention weights");
+    for (size_t r = 0; r < MOST_ROWS; r++)
+        weights[r] = room + MOST_ROWS * classes + r * map->tokens;
+    rx_status s =
+        rx_sheet_predict(sheet, rx_mat_of(room, map->rows, classes), weights, 0, map->items, err);
+    for (size_t r = 0; s == RX_OK && r < map->rows; r++) {
+        json_object *row = rx_add_row(rows), *list = rx_add_list(row, "weights");
+        for (size_t t = 0; t < map->tokens; t++)
+            json_object_array_add(list, rx_json_real(weights[r][t]));
+        s = add_item(row, sheet->exam, map->items[r], false, err);
+    }
+    free(room);
+    return s;
+}
+
+rx_status rx_report_attention(json_object *run, const rx_sheet *sheet, rx_error *err)
+{
+    const rx_exam *exam = sheet->exam;
+    uint32_t *related = calloc(exam->items.count, sizeof *related), n = 0;
+    if (!related) return RX_NO_MEMORY(err, "attention maps");
+    for (uint32_t i = 0; i < exam->items.count; i++)
+        if (exam->questions.at[exam->items.at[i].question].n_gold) related[n++] = i;
+    qsort_r(related, n, sizeof *related, by_text, (void *)exam);
+
+    json_object *maps = rx_add_list(run, "attention");
+    heat_map shown[MOST_MAPS];
+    rx_status s = RX_OK;
+    for (size_t count = 0, most = 1; s == RX_OK && most && count < MOST_MAPS; count++) {
+        most = 0;
+        for (const uint32_t *at = related; at < related + n;) {
+            heat_map map = next_map(exam, &at, related + n);
+            size_t worth = merit(&map, shown, count);
+            if (worth > most) shown[count] = map, most = worth;
+        }
+        if (most) s = add_map(rx_add_list(rx_add_row(maps), "rows"), sheet, &shown[count], err);
+    }
+    free(related);
+    return s;
+}

@@ -1,0 +1,149 @@
+#include "trainer/report/report.h"
+
+#include "base/system.h"
+#include "model/members.h"
+#include "trainer/folder.h"
+#include "trainer/report/keep.h"
+#include "trainer/report/sections.h"
+
+#include <stdlib.h>
+
+/* What the first run settles for the others. */
+typedef struct {
+    const char *path;
+    rx_split split;
+    rx_level level;
+    uint64_t fingerprint;
+    rx_bootstrap bootstrap;
+} baseline;
+
+/* One run, while its part of the report is made. */
+typedef struct {
+    const char *path;
+    bool is_first;
+    json_object *json;
+    rx_members members;
+    rx_path *folders; /* by member */
+    rx_panel panel;
+    rx_dataset *data;
+    rx_exam exam;
+    rx_sheet sheet;
+    rx_ranking ranking;
+} subject;
+
+static rx_status open_run(subject *r, const rx_report_request *request, rx_error *err)
+{
+    rx_path file = rx_path_of("%s/" RX_RESULT_FILE, r->path), data_path;
+    if (!rx_is_file(file.text))
+        return RX_FAIL(err, RX_EINPUT, "%s is not a finished run: %s", r->path,
+                       rx_is_folder(r->path) ? "it has no " RX_RESULT_FILE : "it is no folder");
+    json_object *result;
+    RX_TRY(rx_json_read(&result, file.text, err));
+    json_object_object_add(r->json, "result", result);
+    RX_TRY(rx_find_data(&r->data, &data_path, r->path, request->data, err));
+    rx_json_set_text(r->json, "data", data_path.text);
+
+    const rx_kernels *kernels;
+    RX_TRY(rx_kernels_choose(&kernels, &(rx_place_options){0}, err));
+    RX_TRY(rx_members_add(&r->members, r->path, kernels, err));
+    RX_TRY(rx_panel_init(&r->panel, r->members.at, r->members.count, err));
+    json_object_object_add(r->json, "model", rx_model_describe(r->members.at[0]));
+    r->folders = calloc(r->members.count, sizeof *r->folders);
+    if (!r->folders) return RX_NO_MEMORY(err, "the report");
+    json_object *seeds = rx_json_get(result, "members", json_type_array);
+    for (size_t m = 0; m < r->members.count; m++)
+        r->folders[m] =
+            seeds ? rx_path_of("%s/seed-%.0f", r->path,
+                               rx_json_get_real(json_object_array_get_idx(seeds, m), "seed"))
+                  : rx_path_of("%s", r->path);
+    return RX_OK;
+}
+
+static const char *level_name(rx_level level)
+{
+    return level == RX_BAG_LEVEL ? "bag" : "sentence";
+}
+
+static rx_status open_exam(subject *r, baseline *first, const char *wanted, rx_error *err)
+{
+    const rx_split_info *splits = rx_dataset_about(r->data)->splits;
+    rx_level level = (rx_level)rx_model_settings(r->members.at[0])->level;
+    if (r->is_first) {
+        bool test = wanted ? strcmp(wanted, "test") == 0 : splits[RX_TEST].n_frames > 0;
+        first->split = test ? RX_TEST : RX_DEV;
+        first->level = level;
+    }
+    const char *split = rx_split_names[first->split];
+    if (!splits[first->split].n_frames)
+        return RX_FAIL(err, RX_EINPUT, "%s has no %s set to report on; import one with --%s",
+                       r->path, split, split);
+    if (level != first->level)
+        return RX_FAIL(err, RX_EINPUT,
+                       "%s is scored at %s level and %s at %s level; report on them apart",
+                       first->path, level_name(first->level), r->path, level_name(level));
+    RX_TRY(rx_exam_init(&r->exam, r->data, first->split, level, err));
+    if (r->is_first) first->fingerprint = r->exam.fingerprint;
+    if (r->exam.fingerprint != first->fingerprint)
+        return RX_FAIL(err, RX_EINPUT,
+                       "%s and %s have different %s sets, so their scores cannot be compared",
+                       first->path, r->path, split);
+    return RX_OK;
+}
+
+static rx_status analyse(subject *r, baseline *first, const rx_report_request *request,
+                         rx_error *err)
+{
+    RX_TRY(open_run(r, request, err));
+    RX_TRY(open_exam(r, first, request->split, err));
+    rx_json_set_count(r->json, "questions", r->exam.questions.count);
+    rx_json_set_count(r->json, "examples", r->exam.items.count);
+    r->sheet = (rx_sheet){&r->exam, &r->panel,
+                          .threads = request->threads ? request->threads : rx_cores()};
+    RX_TRY(rx_sheet_fill(&r->sheet, r->folders, err));
+    RX_TRY(rx_report_ranking(r->json, &r->ranking, &r->sheet, err));
+    RX_TRY(rx_report_breakdowns(r->json, &r->sheet, err));
+    RX_TRY(rx_report_errors(r->json, &r->sheet, err));
+    RX_TRY(rx_report_attention(r->json, &r->sheet, err));
+
+    rx_bootstrap own;
+    RX_TRY(rx_bootstrap_run(&own, &r->sheet, &r->ranking, err));
+    rx_bootstrap_describe(rx_add_object(r->json, "headline"), &own, NULL);
+    if (r->is_first)
+        first->bootstrap = own;
+    else
+        rx_bootstrap_describe(rx_add_object(r->json, "difference"), &own, &first->bootstrap);
+    return RX_OK;
+}
+
+static void free_subject(subject *r)
+{
+    free(r->ranking.at);
+    rx_sheet_free(&r->sheet);
+    rx_exam_free(&r->exam);
+    rx_dataset_close(r->data);
+    rx_panel_free(&r->panel);
+    free(r->folders);
+    rx_members_free(&r->members);
+}
+
+rx_status rx_report(json_object **out, const rx_report_request *request, rx_error *err)
+{
+    json_object *report = *out = json_object_new_object();
+    if (!report) return RX_NO_MEMORY(err, "the report");
+    json_object *runs = rx_add_list(report, "runs");
+    baseline first = {.path = request->runs.at[0]};
+    rx_status s = RX_OK;
+    for (size_t i = 0; s == RX_OK && i < request->runs.count; i++) {
+        subject r = {.path = request->runs.at[i], .is_first = i == 0, .json = rx_add_row(runs)};
+        s = analyse(&r, &first, request, err);
+        free_subject(&r);
+    }
+    rx_json_set_text(report, "split", rx_split_names[first.split]);
+    rx_json_set_text(report, "level", level_name(first.level));
+    rx_json_set_count(report, "resamples", RX_RESAMPLES);
+    if (s != RX_OK) {
+        json_object_put(report);
+        *out = NULL;
+    }
+    return s;
+}
