@@ -40,7 +40,7 @@ static void add_score(rx_predictions *file, rx_label label, rx_word number)
     rx_prediction *p = &file->present;
     char *end = NULL;
     float score = number.text ? strtof(number.text, &end) : NAN;
-    if (!label.name.text || !isfinite(score) || *end) {
+    if (!label.name.text || !end || *end || !isfinite(score)) {
         rx_input_fail(&file->in, "a score needs a label, and a finite number such as 0.25");
         return;
     }

@@ -13,7 +13,7 @@ const rx_option rx_reader_option_table[] = {RX_READER_OPTIONS(RX_OPTION_ROW){0}}
 
 #define FORMAT_ROW(name) &rx_format_##name,
 #define FORMAT_NAME(name) " " #name
-static const rx_format *const formats[] = {RX_FORMATS(FORMAT_ROW)};
+static const rx_format *const formats[] = {RX_FORMATS(FORMAT_ROW) NULL};
 
 /* How far into a file its format must show. */
 enum { MOST_TITLE_LINES = 32, LONGEST_GLIMPSE = 1 << 20 };
@@ -61,7 +61,7 @@ static const rx_format *identify(const rx_reader *r, rx_draft *d, const rx_value
         return NULL;
     }
     if (r->format) return r->format;
-    for (size_t i = 0; i < RX_COUNT(formats); i++)
+    for (size_t i = 0; formats[i]; i++)
         if (formats[i]->fits && formats[i]->fits(*value)) return formats[i];
     rx_field_sentence(d, *value);
     if (d->text.text || d->tokens.at) rx_reject_bare(d);
@@ -74,7 +74,7 @@ static bool starts_text(rx_reader *r, size_t start, size_t end)
 {
     rx_draft d = {.arena = &r->memory};
     rx_word line = rx_slice(checked_copy(&d, r->in.at + start, end - start), end - start);
-    for (size_t i = 0; i < RX_COUNT(formats); i++) {
+    for (size_t i = 0; formats[i]; i++) {
         const rx_format *f = formats[i];
         if (!f->starts || (r->format && f != r->format)) continue;
         rx_line_role role = f->starts(line, &r->header, d.arena);
@@ -147,7 +147,7 @@ static rx_status create(rx_reader **out, const rx_reader_options *options, rx_er
     if (!r) return RX_NO_MEMORY(err, "a reader");
     if (options) r->options = *options;
     if (!options || !options->format) return RX_OK;
-    for (size_t i = 0; i < RX_COUNT(formats); i++)
+    for (size_t i = 0; formats[i]; i++)
         if (strcasecmp(options->format, formats[i]->name) == 0) r->format = formats[i];
     if (r->format) return RX_OK;
     return RX_FAIL(err, RX_EINPUT, "unknown format '%s'; the formats are" RX_FORMATS(FORMAT_NAME),

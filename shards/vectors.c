@@ -18,7 +18,7 @@ static rx_word next_field(const char **at, const char *end)
 static size_t count_fields(const char *line, size_t size)
 {
     size_t count = size && !rx_is_blank(line[0]);
-    for (size_t i = 1; i < size; i++) count += rx_is_blank(line[i - 1]) & !rx_is_blank(line[i]);
+    for (size_t i = 1; i < size; i++) count += rx_is_blank(line[i - 1]) > rx_is_blank(line[i]);
     return count;
 }
 

@@ -178,7 +178,8 @@ static rx_status finish_bags(judge *j, json_object **out, rx_error *err)
 {
     const rx_word *keys = j->key.bags.words.at;
     const rx_claim *claims = j->claims.at;
-    if (claims) qsort(j->claims.at, j->claims.count, sizeof *claims, by_bag_label_and_score);
+    if (j->claims.count)
+        qsort(j->claims.at, j->claims.count, sizeof *claims, by_bag_label_and_score);
     for (size_t first = 0, i = 0; first < j->claims.count; first = i) {
         j->labels.count = j->scores.count = 0;
         for (; i < j->claims.count && claims[i].bag == claims[first].bag; i++) {

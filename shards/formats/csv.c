@@ -221,6 +221,14 @@ static rx_draft_mention entity(rx_draft *d, const table *t, const row *r, size_t
     return m;
 }
 
+static bool stands_at_offset(rx_word text, rx_draft_mention m)
+{
+    size_t at =
+        m.placed && m.name.size && m.begin >= 0 ? rx_byte_offset(text, (size_t)m.begin) : SIZE_MAX;
+    return at != SIZE_MAX && text.size - at >= m.name.size &&
+           memcmp(text.text + at, m.name.text, m.name.size) == 0;
+}
+
 static void read_row(rx_draft *d, rx_word text, const void *header)
 {
     const table *t = header;
@@ -232,6 +240,10 @@ static void read_row(rx_draft *d, rx_word text, const void *header)
     d->id = cell(t, &r, ID);
     d->text = cell(t, &r, TEXT);
     rx_draft_mention head = entity(d, t, &r, HEAD), tail = entity(d, t, &r, TAIL);
+    /* Offsets may or may not count the spaces that pad a cell, and the names show which. */
+    rx_draft_mention witness = head.placed ? head : tail;
+    if (!stands_at_offset(d->text, witness) && stands_at_offset(rx_trim(d->text), witness))
+        d->text = rx_copy(rx_trim(d->text), d->arena);
     rx_draft_pair(d, head, tail, cell(t, &r, RELATION));
 }
 

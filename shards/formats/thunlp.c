@@ -8,11 +8,9 @@ static const char end_mark[] = "###END###";
 
 static bool strip_end_mark(rx_word *line)
 {
-    size_t mark = sizeof end_mark - 1, size = line->size;
-    while (size && rx_is_blank(line->text[size - 1])) size--;
-    if (size < mark || memcmp(line->text + size - mark, end_mark, mark) != 0) return false;
-    line->size = (uint32_t)(size - mark);
-    return true;
+    const char *mark = memmem(line->text, line->size, end_mark, sizeof end_mark - 1);
+    if (mark) line->size = (uint32_t)(mark - line->text);
+    return mark;
 }
 
 /* Splits at tabs, or at runs of white space. The last field takes the rest of the line. */

@@ -71,7 +71,7 @@ static rx_status write_vectors(lexicon *x, rx_error *err)
 static rx_status keep_vector(lexicon *x, rx_vectors *file, rx_word word, rx_error *err)
 {
     RX_TRY(rx_strings_add(&x->job->strings[RX_WORDS], &word, err));
-    if (word.id == x->in_file.count) RX_TRY(RX_PUSH(x->in_file, err, false));
+    while (x->in_file.count <= word.id) RX_TRY(RX_PUSH(x->in_file, err, false));
     if (x->in_file.at[word.id]) return RX_OK; /* the first of two rows stands */
     x->in_file.at[word.id] = true;
     RX_TRY(RX_PUSH(x->codes, err, word.id));

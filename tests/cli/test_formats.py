@@ -125,6 +125,11 @@ def test_stray_quotes_in_a_table_written_by_a_script(tmp_path):
     assert [line["text"] for line in dump(tmp_path, "--text")] == texts
 
 
+def test_offsets_in_a_padded_cell(tmp_path):
+    found = examples(tmp_path, "text,head,head_offset,tail,label\n Bo met Bob ,Bo,0,Bob,r\n Bo met Bob ,Bo,1,Bob,r\n")
+    assert [(e["token"], e["h"]["pos"]) for e in found] == 2 * [(["Bo", "met", "Bob"], [0, 1])]
+
+
 def test_table_offsets_ids_and_types(tmp_path):
     header = "id,sentence,relation,head,head_offset,tail,tail_offset,Head Type,Tail Type,head_id,tail_id\n"
     (found,) = examples(tmp_path, header + "x,南京大学位于南京,in,南京大学,0,南京,6.0,ORG,LOC,Q1,Q2\n")
@@ -221,7 +226,7 @@ def test_python_literals(tmp_path):
 
 
 def test_thunlp_keeps_its_tokens_but_cuts_them_at_a_name(tmp_path):
-    (found,) = examples(tmp_path, "1\t2\tAnn Lee\tRome\tleft\tAnn Lee left Rome, fast.\t###END###\n")
+    (found,) = examples(tmp_path, "1\t2\tAnn Lee\tRome\tleft\tAnn Lee left Rome, fast.\t###END###\tnote\n")
     assert found["token"] == ["Ann", "Lee", "left", "Rome", ",", "fast."]
 
 

@@ -30,6 +30,7 @@ def test_every_kind_of_gold_and_prediction_file(tmp_path):
         "Label\n" + "\n".join(guesses).replace("NA", "no_relation"),
         "\n".join(with_ids[::-1]),
         "\ufeffID\tlabel\r\n\r\n" + " \r\n".join(with_ids),
+        "\n".join(f'"s{i}"\t"{label}"' for i, label in enumerate(guesses)),
         labelled(guesses)[::-1],
         json.dumps([{"relation": label} for label in guesses], indent=1),
     ]
