@@ -19,6 +19,16 @@ size_t rx_cores(void)
     return (size_t)omp_get_max_threads();
 }
 
+void rx_on_threads(size_t threads, void (*body)(void *context, size_t part), void *context)
+{
+    if (threads == 1) {
+        body(context, 0);
+        return;
+    }
+#pragma omp parallel for num_threads(threads) schedule(static, 1)
+    for (size_t part = 0; part < threads; part++) body(context, part);
+}
+
 void rx_note(const char *format, ...)
 {
     if (muted) return;

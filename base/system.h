@@ -10,6 +10,10 @@ double rx_now(void);
 /* The cores that this process may run on, or OMP_NUM_THREADS if that is set. */
 size_t rx_cores(void);
 
+/* Calls body for each part from 0 to threads - 1, each on a thread, and waits for all. Unlike an
+ * OpenMP region, it allocates nothing when there is only one. */
+void rx_on_threads(size_t threads, void (*body)(void *context, size_t part), void *context);
+
 /* One line on standard error, unless notes are muted. */
 void rx_note(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

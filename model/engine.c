@@ -41,6 +41,7 @@ typedef struct {
     rx_mat scores;
     float *const *attention;
     float scale;
+    unsigned part;
 } job;
 
 rx_status rx_engine_create(rx_engine **out, const rx_model *model, const rx_dataset_info *data,
@@ -210,22 +211,25 @@ static void run_share(job j, rx_status (*body)(rx_pass *, void *, rx_error *))
     }
 }
 
+static void score_share(void *context, size_t thread)
+{
+    job j = *(const job *)context;
+    worker *w = j.worker = &j.engine->workers[thread];
+    w->status = RX_OK;
+    w->pass.training = false;
+    for (size_t i = 0; i < RX_MOST_INPUTS && w->revision != j.engine->model->revision; i++)
+        w->pass.projections[i].kept = 0;
+    w->revision = j.engine->model->revision;
+    run_share(j, score_piece);
+}
+
 rx_status rx_engine_score(rx_engine *engine, rx_mat scores, float *const *attention,
                           const rx_work *work, rx_error *err)
 {
-    rx_engine *e = engine;
-    RX_TRY(deal(e, work, err));
-#pragma omp parallel for num_threads(e->threads) schedule(static, 1)
-    for (size_t t = 0; t < e->threads; t++) {
-        worker *w = &e->workers[t];
-        w->status = RX_OK;
-        w->pass.training = false;
-        for (size_t i = 0; i < RX_MOST_INPUTS && w->revision != e->model->revision; i++)
-            w->pass.projections[i].kept = 0;
-        w->revision = e->model->revision;
-        run_share((job){e, work, w, .scores = scores, .attention = attention}, score_piece);
-    }
-    return outcome(e, err);
+    RX_TRY(deal(engine, work, err));
+    rx_on_threads(engine->threads, score_share,
+                  &(job){engine, work, .scores = scores, .attention = attention});
+    return outcome(engine, err);
 }
 
 static rx_mat dense_gradient(const rx_engine *e, const worker *w)
@@ -258,6 +262,14 @@ static rx_status prepare(const rx_engine *e, worker *w, unsigned part, rx_error 
     w->loss = 0;
     model->k->zero(dense_gradient(e, w));
     return RX_OK;
+}
+
+static void differentiate_share(void *context, size_t thread)
+{
+    job j = *(const job *)context;
+    worker *w = j.worker = &j.engine->workers[thread];
+    w->status = prepare(j.engine, w, j.part, &w->error);
+    run_share(j, differentiate_piece);
 }
 
 static rx_status merge_words(rx_pass *pass, void *context, rx_error *err)
@@ -303,12 +315,7 @@ rx_status rx_engine_differentiate_part(rx_engine *engine, rx_gradient *gradient,
 {
     rx_engine *e = engine;
     RX_TRY(deal(e, work, err));
-#pragma omp parallel for num_threads(e->threads) schedule(static, 1)
-    for (size_t t = 0; t < e->threads; t++) {
-        worker *w = &e->workers[t];
-        w->status = prepare(e, w, part, &w->error);
-        run_share((job){e, work, w, .scale = scale}, differentiate_piece);
-    }
+    rx_on_threads(e->threads, differentiate_share, &(job){e, work, .scale = scale, .part = part});
     RX_TRY(outcome(e, err));
     worker *first = e->workers;
     *gradient =
@@ -320,14 +327,16 @@ rx_status rx_engine_differentiate_part(rx_engine *engine, rx_gradient *gradient,
     return outcome(e, err);
 }
 
+static void catch_up(void *workers, size_t thread)
+{
+    worker *w = (worker *)workers + thread;
+    w->status = rx_pass_run(&w->pass, rx_linear_catch_up, NULL, &w->error);
+}
+
 rx_status rx_engine_complete(rx_engine *engine, const rx_gradient *gradient, rx_error *err)
 {
     rx_engine *e = engine;
-#pragma omp parallel for num_threads(e->threads) schedule(static, 1)
-    for (size_t t = 0; t < e->threads; t++) {
-        worker *w = &e->workers[t];
-        w->status = rx_pass_run(&w->pass, rx_linear_catch_up, NULL, &w->error);
-    }
+    rx_on_threads(e->threads, catch_up, e->workers);
     merge(e, false, 0, gradient->late);
     return outcome(e, err);
 }

@@ -1,5 +1,6 @@
 #include "trainer/optimiser.h"
 
+#include "base/system.h"
 #include "model/network.h"
 
 #include <math.h>
@@ -7,8 +8,6 @@
 
 #define RX_OPTION_OWNER rx_optimiser_options
 const rx_option rx_optimiser_option_table[] = {RX_OPTIMISER_OPTIONS(RX_OPTION_ROW){0}};
-
-enum { CHUNK = 4 * RX_NORM_BLOCK, ROW_CHUNK = 64 }; /* one thread's turn */
 
 rx_status rx_optimiser_init(rx_optimiser *o, rx_model *model, const rx_optimiser_options *options,
                             size_t threads, rx_error *err)
@@ -27,33 +26,55 @@ rx_status rx_optimiser_init(rx_optimiser *o, rx_model *model, const rx_optimiser
     return RX_OK;
 }
 
-static rx_mat dense_of(const rx_gradient *g)
+typedef struct {
+    const rx_optimiser *o;
+    rx_mat dense, rows; /* the gradient */
+    const int32_t *ids;
+    rx_update update;
+} task;
+
+static task task_of(const rx_optimiser *o, const rx_gradient *g)
 {
-    return rx_cols(g->dense, 0, g->dense.cols - RX_GRADIENT_SPARE);
+    return (task){o, rx_cols(g->dense, 0, g->dense.cols - RX_GRADIENT_SPARE),
+                  .rows = rx_sparse_values(g->words)};
+}
+
+/* A thread's stretch of `count` things, which starts at a multiple of `unit`. Returns its length.
+ */
+static size_t stretch(size_t *first, const task *t, size_t thread, size_t count, size_t unit)
+{
+    size_t each = rx_round_up(rx_ceil_div(count, t->o->threads), unit);
+    *first = rx_min(count, thread * each);
+    return rx_min(each, count - *first);
+}
+
+static size_t blocks_of(rx_mat m)
+{
+    return rx_ceil_div(m.rows * m.cols, RX_NORM_BLOCK);
+}
+
+static void sum_squares(void *context, size_t thread)
+{
+    const task *t = context;
+    const rx_kernels *k = t->o->model->k;
+    uint64_t entered = k->enter();
+    for (int words = 0; words < 2; words++) {
+        rx_mat part = words ? t->rows : t->dense;
+        size_t first, count = stretch(&first, t, thread, part.rows * part.cols, RX_NORM_BLOCK);
+        k->sum_squares(t->o->sums.data + (words ? blocks_of(t->dense) : 0) + first / RX_NORM_BLOCK,
+                       part.data + first, count);
+    }
+    k->leave(entered);
 }
 
 double rx_optimiser_norm(rx_optimiser *o, const rx_gradient *g)
 {
-    const rx_kernels *k = o->model->k;
-    const rx_mat parts[] = {dense_of(g), rx_sparse_values(g->words)};
-    size_t first[3] = {0};
-    for (size_t p = 0; p < 2; p++)
-        first[p + 1] = first[p] + rx_ceil_div(parts[p].rows * parts[p].cols, RX_NORM_BLOCK);
-#pragma omp parallel num_threads(o->threads)
-    {
-        uint64_t entered = k->enter();
-        for (size_t p = 0; p < 2; p++) {
-            size_t count = parts[p].rows * parts[p].cols;
-#pragma omp for schedule(static) nowait
-            for (size_t at = 0; at < count; at += CHUNK)
-                k->sum_squares(o->sums.data + first[p] + at / RX_NORM_BLOCK, parts[p].data + at,
-                               rx_min(CHUNK, count - at));
-        }
-        k->leave(entered);
-    }
-    k->download(o->host_sums, o->sums.data, first[2] * sizeof(float));
+    task t = task_of(o, g);
+    rx_on_threads(o->threads, sum_squares, &t);
+    size_t blocks = blocks_of(t.dense) + blocks_of(t.rows);
+    o->model->k->download(o->host_sums, o->sums.data, blocks * sizeof(float));
     double sum = 0;
-    for (size_t i = 0; i < first[2]; i++) sum += o->host_sums[i];
+    for (size_t i = 0; i < blocks; i++) sum += o->host_sums[i];
     return sqrt(sum);
 }
 
@@ -95,27 +116,27 @@ static void update(const rx_optimiser *o, rx_mat w, rx_mat g, const int32_t *ids
     o->model->k->update(w, first, second, g, ids, u);
 }
 
+static void apply(void *context, size_t thread)
+{
+    const task *t = context;
+    const rx_model *model = t->o->model;
+    uint64_t entered = model->k->enter();
+    size_t first, count = stretch(&first, t, thread, t->dense.cols, RX_NORM_BLOCK);
+    update(t->o, rx_cols(model->params.all, first, count), rx_cols(t->dense, first, count), NULL,
+           &t->update);
+    count = stretch(&first, t, thread, t->rows.rows, 1);
+    update(t->o, model->words, rx_rows(t->rows, first, count), t->ids + first, &t->update);
+    model->k->leave(entered);
+}
+
 void rx_optimiser_apply(rx_optimiser *o, const rx_gradient *g, const int32_t *ids, double norm,
                         double rate, uint64_t step)
 {
-    rx_model *model = o->model;
-    const rx_update u = update_of(&o->options, norm, rate, step);
-    const rx_mat dense = dense_of(g), rows = rx_sparse_values(g->words);
-#pragma omp parallel num_threads(o->threads)
-    {
-        uint64_t entered = model->k->enter();
-#pragma omp for schedule(static) nowait
-        for (size_t at = 0; at < dense.cols; at += CHUNK) {
-            size_t count = rx_min(CHUNK, dense.cols - at);
-            update(o, rx_cols(model->params.all, at, count), rx_cols(dense, at, count), NULL, &u);
-        }
-#pragma omp for schedule(dynamic) nowait
-        for (size_t at = 0; at < rows.rows; at += ROW_CHUNK)
-            update(o, model->words, rx_rows(rows, at, rx_min(ROW_CHUNK, rows.rows - at)), ids + at,
-                   &u);
-        model->k->leave(entered);
-    }
-    rx_model_refresh(model, o->threads);
+    task t = task_of(o, g);
+    t.ids = ids;
+    t.update = update_of(&o->options, norm, rate, step);
+    rx_on_threads(o->threads, apply, &t);
+    rx_model_refresh(o->model, o->threads);
 }
 
 void rx_optimiser_free(rx_optimiser *o)

@@ -2,7 +2,9 @@
 
 #include "base/array.h"
 #include "base/random.h"
+#include "base/system.h"
 
+#include <stdatomic.h>
 #include <string.h>
 #include <xxhash.h>
 
@@ -87,13 +89,28 @@ void rx_params_initialise(rx_params *p, const rx_kernels *k, uint64_t seed)
     }
 }
 
+typedef struct {
+    rx_params *params;
+    const rx_kernels *k;
+    atomic_size_t next;
+} packing;
+
+static void pack_some(void *context, size_t thread)
+{
+    (void)thread;
+    packing *work = context;
+    uint64_t entered = work->k->enter();
+    for (size_t i; (i = work->next++) < work->params->n_packed;) {
+        rx_packed *packed = work->params->packed[i];
+        work->k->pack_forward(packed);
+        if (packed->backward) work->k->pack_backward(packed);
+    }
+    work->k->leave(entered);
+}
+
 void rx_params_pack(rx_params *p, const rx_kernels *k, size_t threads)
 {
-#pragma omp parallel for num_threads(threads) schedule(dynamic)
-    for (size_t i = 0; i < p->n_packed; i++) {
-        k->pack_forward(p->packed[i]);
-        if (p->packed[i]->backward) k->pack_backward(p->packed[i]);
-    }
+    rx_on_threads(threads, pack_some, &(packing){p, k, 0});
 }
 
 void rx_params_free(rx_params *p, const rx_kernels *k)
