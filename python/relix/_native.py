@@ -1,4 +1,4 @@
-"""The C functions of model/relix.h and python/binding.c. ctypes releases the GIL around each call."""
+"""The C functions of model/relix.h and python/binding.h. ctypes releases the GIL around each call."""
 
 import ctypes
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p
@@ -29,6 +29,9 @@ for _name, _result, _arguments in [
     ("relix_answers_free", None, [POINTER(Answers)]),
     ("relix_free", None, [c_void_p]),
     ("relix_report", c_int, [POINTER(Answers), POINTER(c_char_p), c_size_t, c_size_t, c_char_p, c_size_t, _CAUSE]),
+    ("relix_records_open", c_int, [POINTER(c_void_p), c_char_p, c_char_p, _CAUSE]),
+    ("relix_records_next", c_int, [c_void_p, POINTER(Answers), _CAUSE]),
+    ("relix_records_close", None, [c_void_p]),
 ]:
     _function = getattr(library, _name)
     _function.restype, _function.argtypes = _result, _arguments

@@ -1,18 +1,17 @@
 #include "trainer/report/keep.h"
 
-#include <errno.h>
 #include <glob.h>
 #include <stdlib.h>
 
-rx_status rx_keep_data_path(const char *run, const char *data, rx_error *err)
+void rx_keep_data_path(const char *run, const char *data)
 {
     rx_path whole;
-    if (!realpath(data, whole.text)) return RX_FAIL(err, RX_EIO, "%s: %s", data, strerror(errno));
+    if (!realpath(data, whole.text)) return;
+    rx_error ignored;
     json_object *note = json_object_new_object();
     rx_json_set_text(note, "path", whole.text);
-    rx_status s = rx_json_write(rx_path_of("%s/data.json", run).text, note, err);
+    rx_json_write(rx_path_of("%s/data.json", run).text, note, &ignored);
     json_object_put(note);
-    return s;
 }
 
 /* A string in a folder's JSON file; empty if either is missing. */

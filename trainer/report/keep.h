@@ -8,8 +8,8 @@
 
 #include "model/model.h"
 
-/* Writes RUN/data.json. */
-rx_status rx_keep_data_path(const char *run, const char *data, rx_error *err);
+/* Writes RUN/data.json, if it can: without it a report asks for --data. */
+void rx_keep_data_path(const char *run, const char *data);
 
 /* Opens the DATA that the run was trained on, which it knows by its fingerprint: one of `given`,
  * else the one in data.json, else a folder beside the run or above it. */

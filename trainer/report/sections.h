@@ -1,6 +1,7 @@
 /* trainer/report/sections.h: the parts of a report. Each adds its keys to a run's JSON object. */
 #pragma once
 
+#include "trainer/report/nest.h"
 #include "trainer/report/sheet.h"
 
 /* One (question, relation) in the ranking by score. */
@@ -40,24 +41,3 @@ rx_status rx_bootstrap_run(rx_bootstrap *out, const rx_sheet *sheet, const rx_ra
  * those of the difference from it, and `p` is two-sided. */
 void rx_bootstrap_describe(json_object *object, const rx_bootstrap *run,
                            const rx_bootstrap *baseline);
-
-static inline json_object *rx_add_list(json_object *object, const char *key)
-{
-    json_object *list = json_object_new_array();
-    json_object_object_add(object, key, list);
-    return list;
-}
-
-static inline json_object *rx_add_object(json_object *object, const char *key)
-{
-    json_object *inner = json_object_new_object();
-    json_object_object_add(object, key, inner);
-    return inner;
-}
-
-static inline json_object *rx_add_row(json_object *list)
-{
-    json_object *row = json_object_new_object();
-    json_object_array_add(list, row);
-    return row;
-}

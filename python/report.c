@@ -1,14 +1,5 @@
-/* What the Python package calls besides model/relix.h. These are no public interface: the package
- * and this library are always built together. */
-#include "model/public.h"
 #include "trainer/report/report.h"
-
-#include <string.h>
-
-/* Writes rx_report's document. `paths` has the runs, and then the folders of --data. */
-RELIX_API relix_status relix_report(relix_answers *out, const char **paths, size_t n_runs,
-                                    size_t n_data, const char *split, size_t threads,
-                                    relix_error *error);
+#include "python/binding.h"
 
 relix_status relix_report(relix_answers *out, const char **paths, size_t n_runs, size_t n_data,
                           const char *split, size_t threads, relix_error *error)

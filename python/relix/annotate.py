@@ -1,0 +1,121 @@
+"""`relix annotate`: add tags, entity types and dependency heads with spaCy, keeping the tokens and spans."""
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from itertools import groupby
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from relix import _records
+from relix._command import parser
+from relix.errors import InputError
+
+Record = dict[str, Any]
+
+OUTSIDE = "O"  # the tag and the type of what is no named entity
+EXAMPLES = """\
+  relix annotate train.csv --out train.jsonl
+  relix annotate new.jsonl --model en_core_web_lg | relix predict run
+"""
+
+
+def _load(model: str) -> Any:
+    import spacy
+
+    try:
+        return spacy.load(model, exclude=["lemmatizer"])
+    except OSError as error:
+        raise InputError(
+            f"spaCy cannot load '{model}'; to get it, run: {sys.executable} -m spacy download {model}"
+        ) from error
+
+
+def _tokens(record: Record) -> list[str]:
+    return record.get("token") or record.get("tokens") or []
+
+
+def _mentions(record: Record) -> list[tuple[Record, int, int]]:
+    if "entities" in record:
+        return [(entity, entity["start"], entity["end"]) for entity in record["entities"]]
+    return [(record[role], *record[role]["pos"]) for role in "ht"]
+
+
+def _findings(doc: Any) -> Record:
+    """What this pipeline has components for."""
+    found: Record = {}
+    if doc.has_annotation("TAG") or doc.has_annotation("POS"):
+        found["pos"] = [token.tag_ or token.pos_ or "X" for token in doc]
+    if doc.has_annotation("ENT_IOB"):
+        found["ner"] = [token.ent_type_ or OUTSIDE for token in doc]
+    if doc.has_annotation("DEP"):
+        found["heads"] = [0 if token.head.i == token.i else token.head.i + 1 for token in doc]
+    return found
+
+
+def _add(record: Record, doc: Any, found: Record, replace: bool) -> None:
+    record.update({key: value for key, value in found.items() if replace or key not in record})
+    for mention, start, end in _mentions(record) if "ner" in found else []:
+        if replace or "type" not in mention:
+            span = doc[start:end]
+            mention["type"] = next((token.ent_type_ for token in [span.root, *span] if token.ent_type_), OUTSIDE)
+
+
+def _annotated(records: Iterable[Record], nlp: Any, replace: bool) -> Iterator[Record]:
+    from spacy.tokens import Doc
+
+    def doc_of(tokens: list[str]) -> Any:
+        """As one sentence, so that a path joins any two entities. spaCy refuses an empty word."""
+        words = [token or "_" for token in tokens]
+        return Doc(nlp.vocab, words=words, sent_starts=[at == 0 for at in range(len(words))])
+
+    sentences = ((doc_of(tokens), list(pairs)) for tokens, pairs in groupby(records, _tokens))
+    for doc, pairs in nlp.pipe(sentences, as_tuples=True, batch_size=128):
+        found = _findings(doc) if len(doc) else {}
+        for record in pairs:
+            if found:
+                _add(record, doc, found, replace)
+            yield record
+
+
+@contextmanager
+def _output(path: Path | None) -> Iterator[BinaryIO]:
+    """Standard output, or a new file that appears once it is whole."""
+    if path is None:
+        yield sys.stdout.buffer
+        return
+    if os.path.lexists(path):
+        raise InputError(f"{path} exists; remove it, or choose another --out")
+    if not path.parent.is_dir():
+        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        with partial.open("xb") as file:
+            yield file
+        partial.rename(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def main(argv: Sequence[str]) -> None:
+    options = parser("annotate", "Add tags, entity types and dependency heads with spaCy.", EXAMPLES)
+    add = options.add_argument
+    add("file", nargs="?", default="-", metavar="FILE", help="in any format that relix reads (default: standard input)")
+    add("--out", type=Path, metavar="FILE", help="a new file of JSON Lines (default: standard output)")
+    add("--model", default="en_core_web_sm", metavar="NAME", help="a spaCy pipeline (default: %(default)s)")
+    add("--replace", action="store_true", help="also replace the annotations and types that the file has")
+    add("--format", metavar="NAME", help="the input's format, if not recognised")
+    given = options.parse_args(argv)
+
+    rejected = 0
+    with _output(given.out) as out:
+        for record in _annotated(_records.read(given.file, given.format), _load(given.model), given.replace):
+            if "error" in record:
+                rejected += 1
+                print(record["error"], file=sys.stderr)
+            else:
+                out.write(json.dumps(record, ensure_ascii=False, separators=(",", ":")).encode() + b"\n")
+    if rejected:
+        raise InputError(f"{rejected} of the records could not be used, and keep only their entities and relations")
