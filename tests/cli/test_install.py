@@ -1,0 +1,102 @@
+"""What is installed works without the checkout: the command, the C library, and the wheel."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from importlib.util import find_spec
+
+import pytest
+
+from harness import BUILD, MPIRUN, ROOT, json_lines, relix
+from package import ENVIRONMENT, TINY, corpus, needs_plain_build, trained
+
+pytestmark = needs_plain_build
+RECORD = {"text": "Ada Lovelace was born in London.", "h": "Ada Lovelace", "t": "London"}
+
+
+def run(*words, cwd=None, **variables):
+    done = subprocess.run(
+        list(map(str, words)),
+        cwd=cwd,
+        env=ENVIRONMENT | variables,
+        capture_output=True,
+        text=True,
+        stdin=subprocess.DEVNULL,
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def wanted():
+    return json_lines(relix("predict", trained("short"), "--scores", stdin=json.dumps(RECORD)).stdout)
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    """Installed in one place, and then moved to another."""
+    folder = tmp_path_factory.mktemp("install")
+    run("cmake", "--install", BUILD, "--prefix", folder / "first")
+    return (folder / "first").rename(folder / "moved")
+
+
+def test_nothing_installed_leads_back_to_the_checkout(prefix):
+    for file in (path for path in prefix.rglob("*") if path.is_file()):
+        assert file.resolve().is_relative_to(prefix)
+        binary = file.read_bytes().startswith(b"\x7fELF")
+        assert str(ROOT) not in (run("readelf", "-d", file) if binary else file.read_text())
+
+
+def test_the_installed_command_trains_on_two_ranks_and_reports(prefix, tmp_path):
+    command = prefix / "bin" / "relix"
+    run(*MPIRUN, "-np", 2, command, "train", corpus() / "data", "--out", "run", *TINY, "--steps", 5, cwd=tmp_path)
+    assert json.loads((tmp_path / "run" / "result.json").read_text())["ranks"] == 2
+    (tmp_path / "relix.py").write_text("raise SystemExit('a file of the user was run')")
+    run(command, "report", "run", "--data", corpus() / "data", "--out", "report", cwd=tmp_path)
+    assert "<svg" in (tmp_path / "report" / "index.html").read_text()
+
+
+@pytest.mark.skipif(not shutil.which("pkg-config"), reason="pkg-config is not installed")
+def test_the_example_builds_with_pkg_config(prefix, tmp_path):
+    folder = next(prefix.rglob("relix.pc")).parent
+    flags = run("pkg-config", "--cflags", "--libs", "relix", PKG_CONFIG_PATH=str(folder)).split()
+    source = shutil.copy(ROOT / "examples" / "predict.c", tmp_path)
+    run(
+        os.environ.get("CC", "cc"),
+        "-std=c99",
+        "-Wall",
+        "-Wpedantic",
+        "-Werror",
+        source,
+        *flags,
+        "-o",
+        tmp_path / "predict",
+    )
+    assert json_lines(run(tmp_path / "predict", trained("short"), LD_LIBRARY_PATH=str(folder.parent))) == wanted()
+
+
+def test_the_example_builds_with_cmake(prefix, tmp_path):
+    source = shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    run("cmake", "-S", source, "-B", tmp_path / "build", "-G", "Ninja", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", tmp_path / "build")
+    assert json_lines(run(tmp_path / "build" / "predict", trained("short"))) == wanted()
+
+
+@pytest.mark.skipif(not find_spec("scikit_build_core"), reason="scikit-build-core is not installed")
+def test_the_wheel_needs_no_mpi_to_predict_and_report(tmp_path):
+    pip, site = [sys.executable, "-m", "pip", "--disable-pip-version-check"], tmp_path / "site"
+    quick = "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_C_FLAGS_RELEASE=-O1"
+    run(*pip, "wheel", "--no-index", "--no-deps", "--no-build-isolation", "-w", tmp_path, ROOT, CMAKE_ARGS=quick)
+    run(*pip, "install", "--no-index", "--no-deps", "--target", site, *tmp_path.glob("relix-*-py3-none-*.whl"))
+    assert (site / "relix" / "py.typed").exists()
+
+    def python(*words):
+        return run(sys.executable, *words, cwd=tmp_path, PYTHONPATH=str(site))
+
+    script = (
+        f"import json, relix; print(json.dumps(relix.load({str(trained('short'))!r}).predict([{RECORD}], scores=True)))"
+    )
+    assert json.loads(python("-c", script))[0]["scores"] == pytest.approx(wanted()[0]["scores"], abs=1e-5)
+    python("-m", "relix", "report", trained("short"), "--out", "report")
+    assert "<svg" in (tmp_path / "report" / "index.html").read_text()
