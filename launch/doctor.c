@@ -155,11 +155,11 @@ static void print_report(const findings *f)
     int width = (int)strlen("host");
     for (size_t r = 0; r < f->n_ranks; r++)
         width = (int)rx_max((size_t)width, strlen(f->ranks[r].host));
-    printf("\nrank  %-*s  cores    threads  kernels   binding\n", width, "host");
+    printf("\nrank  %-*s  cores    threads  kernels     binding\n", width, "host");
     size_t idle = 0;
     for (size_t r = 0; r < f->n_ranks; r++) {
         const placement *p = &f->ranks[r];
-        printf("%4zu  %-*s  %3zu/%-3zu  %7zu  %-8s  %s\n", r, width, p->host, p->cores,
+        printf("%4zu  %-*s  %3zu/%-3zu  %7zu  %-10s  %s\n", r, width, p->host, p->cores,
                p->host_cores, p->threads, p->kernels, p->binding);
         idle += p->idle_cores;
     }

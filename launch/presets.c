@@ -35,7 +35,7 @@ static rx_status unknown(const char *name, rx_error *err)
 rx_status rx_preset_apply(rx_options *set, const char *name, rx_error *err)
 {
     const preset *p = presets;
-    while (strcmp(p->name, name) != 0)
+    while (strcasecmp(p->name, name) != 0)
         if (++p == presets + RX_COUNT(presets)) return unknown(name, err);
     if (p->base) RX_TRY(rx_preset_apply(set, p->base, err));
     char key[48], value[48];
