@@ -85,7 +85,7 @@ def workload_of(run: Path, corpus: Path, seconds: float) -> Workload:
     update = result["phases"]["update"] / result["steps"]
     text = corpus.read_text()
     records = json.loads(text) if text.startswith("[") else map(json.loads, text.splitlines())
-    sentences = [record["token"] for record in records]
+    sentences = [record.get("token") or record["text"].split() for record in records]
     random.Random(1).shuffle(sentences)
     dense = sum(map(math.prod, shapes.values()))
     return Workload((seconds - update) / LARGE_BATCH, update, 4 * dense, 4 * width, sentences)
