@@ -1,5 +1,6 @@
 """However a run is interrupted, the same command finishes it, with the same model."""
 
+import contextlib
 import json
 import os
 import random
@@ -221,8 +222,8 @@ def flip_bit(pid, content):
         for span, access, _, _, inode, *_ in map(str.split, maps.readlines()):
             begin, end = (int(address, 16) for address in span.split("-"))
             if access == "rw-p" and inode == "0" and end - begin < 1 << 26:
-                at = os.pread(memory.fileno(), end - begin, begin).find(content)
-                if at >= 0:
+                with contextlib.suppress(OSError, ValueError):  # unmapped meanwhile, or not in here
+                    at = os.pread(memory.fileno(), end - begin, begin).index(content)
                     os.pwrite(memory.fileno(), bytes([content[0] ^ 1]), begin + at)
 
 
