@@ -1,6 +1,7 @@
 """A loaded model, and its predictions."""
 
 import ctypes
+import gc
 import json
 import os
 import weakref
@@ -40,6 +41,18 @@ def _json_lines(records: Iterable[Mapping[str, Any]]) -> bytes:
     return "\n".join(lines).encode()
 
 
+def _dicts(lines: str) -> list[dict[str, Any]]:
+    """The collector is paused, or it would spend twice the parser's time on objects that hold no cycles."""
+    if collecting := gc.isenabled():
+        gc.disable()
+    try:
+        parsed: list[dict[str, Any]] = json.loads("[" + lines[:-1].replace("\n", ",") + "]")
+        return parsed
+    finally:
+        if collecting:
+            gc.enable()
+
+
 class Model:
     """One model, or an ensemble. Any number of threads may predict with it at once."""
 
@@ -77,7 +90,7 @@ class Model:
         given, written = _json_lines(records), _native.Answers()
         _native.call(library.relix_predict, self._handle, written, given, len(given), flags)
         rejected = written.rejected
-        answers: list[dict[str, Any]] = json.loads("[" + _native.take(written)[:-1].replace("\n", ",") + "]")
+        answers = _dicts(_native.take(written))
         if rejected and errors == "raise":
             first = next(answer["error"] for answer in answers if "error" in answer)
             raise RecordError(first + (f" (and {rejected - 1} more records)" if rejected > 1 else ""), answers)

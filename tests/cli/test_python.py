@@ -1,6 +1,7 @@
 """The Python binding, held against the command."""
 
 import copy
+import gc
 import multiprocessing
 import pickle
 import subprocess
@@ -47,7 +48,7 @@ def test_answers_are_the_commands(api, run):
 def test_a_record_scores_the_same_alone_and_from_any_container(model):
     records = held_out()
     assert model.predict(iter(records[7:8]), scores=True) == model.predict(records, scores=True)[7:8]
-    assert model.predict([]) == []
+    assert model.predict([]) == [] and gc.isenabled()
     from_numpy = {**GOOD, "h": {"pos": np.array([0, 3])}, "t": {"pos": (np.int64(12), 16)}}
     assert model.predict([from_numpy]) == model.predict([GOOD])
     assert model.predict([GOOD])[0]["t"]["name"] == "Köln"

@@ -261,6 +261,7 @@ def test_published_curves_are_read(tmp_path, text):
         ("precision;recall\n1;0,1\n0,5;0,4\n", "curve:2: the recall is '0,1'"),
         ("0.1 1\n0.2 0.7\n0.3 0.8\n", "curve:3: the recall turns back"),
         ("1\n0.5\n", "curve:1: the recall is missing"),
+        ("1,0.1\n#DIV/0!,0.2\n0.5,0.4\n", "curve:2: the precision is '#DIV/0!'"),
         ("", "at least two points"),
     ],
 )

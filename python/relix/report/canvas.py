@@ -67,7 +67,9 @@ def drawing() -> Iterator[None]:
         warnings.simplefilter("always", UserWarning)
         yield
     if any("missing from" in str(warning.message) for warning in caught):
-        print("Some characters are boxes in the PDF plots; install a font such as WenQuanYi Micro Hei.", file=sys.stderr)
+        print(
+            "Some characters are boxes in the PDF plots; install a font such as WenQuanYi Micro Hei.", file=sys.stderr
+        )
 
 
 def short(text: str, most: int = 44) -> str:

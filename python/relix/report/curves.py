@@ -8,6 +8,7 @@ from pathlib import Path
 
 from relix.errors import InputError
 
+COMMENT = re.compile(r"#(?!N/A|[A-Z/0]+[!?])")  # but not a spreadsheet's error, such as #DIV/0!
 FORM = "expected precision and recall as the first two columns, or under a header that names them"
 
 
@@ -49,7 +50,7 @@ def _points(path: Path, text: str) -> list[tuple[float, float]]:
         if "precision" in names and "recall" in names:
             columns, separator, lines = (names.index("precision"), names.index("recall")), mark, lines[index + 1 :]
             break
-    lines = [(n, line) for n, line in lines if not line.startswith("#")]
+    lines = [(n, line) for n, line in lines if not COMMENT.match(line)]
     if len(lines) < 2:
         raise InputError(f"{path}: a curve needs at least two points; {FORM}")
     separator = separator or _separator(lines[0][1])

@@ -87,7 +87,11 @@ def precision_recall(report: Report, published: list[Curve]) -> Plot:
     curves = [(run.name, run.numbers["curve"], pen(run.number)) for run in report.runs]
     for index, curve in enumerate(published):
         points = [{"precision": precision, "recall": recall} for precision, recall in curve.points]
-        style: Json = {"color": ["#555555", "#999999"][index // 3 % 2], "linestyle": DASHES[1 + index % 3], "linewidth": 1.2}
+        style: Json = {
+            "color": ["#555555", "#999999"][index // 3 % 2],
+            "linestyle": DASHES[1 + index % 3],
+            "linewidth": 1.2,
+        }
         curves.append((curve.name, points, style))
     for name, points, style in curves:
         shown = _thinned(points)
