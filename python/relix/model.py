@@ -1,7 +1,6 @@
 """A loaded model, and its predictions."""
 
 import ctypes
-import gc
 import json
 import os
 import weakref
@@ -13,44 +12,6 @@ from relix._native import library
 from relix.errors import InputError, RecordError
 
 _LEVELS = {None: 0, "sentence": _native.SENTENCE_LEVEL, "bag": _native.BAG_LEVEL}
-
-
-def _plain(value: Any) -> Any:
-    """Stand-ins for what JSON lacks: other mappings, and NumPy's arrays and numbers."""
-    if isinstance(value, Mapping):
-        return dict(value)
-    if hasattr(value, "tolist"):
-        return value.tolist()
-    raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
-
-
-_encode = json.JSONEncoder(separators=(",", ":"), allow_nan=False, check_circular=False, default=_plain).encode
-
-
-def _json_lines(records: Iterable[Mapping[str, Any]]) -> bytes:
-    if isinstance(records, str | bytes | Mapping):
-        raise TypeError(f"records must be a list of dicts, not one {type(records).__name__}")
-    lines = []
-    for number, record in enumerate(records, 1):
-        if not isinstance(record, dict | Mapping):
-            raise TypeError(f"record {number} must be a dict, not {type(record).__name__}")
-        try:
-            lines.append(_encode(record))
-        except (TypeError, ValueError) as error:
-            raise InputError(f"record {number}: {error}") from error
-    return "\n".join(lines).encode()
-
-
-def _dicts(lines: str) -> list[dict[str, Any]]:
-    """The collector is paused, or it would spend twice the parser's time on objects that hold no cycles."""
-    if collecting := gc.isenabled():
-        gc.disable()
-    try:
-        parsed: list[dict[str, Any]] = json.loads("[" + lines[:-1].replace("\n", ",") + "]")
-        return parsed
-    finally:
-        if collecting:
-            gc.enable()
 
 
 class Model:
@@ -82,15 +43,17 @@ class Model:
         `scores` adds every label's score, and `attention` the tokens and their weights. If a record cannot be
         used, RecordError is raised; with `errors="keep"` its answer has just "id" and "error" instead.
         """
+        from relix import _lines  # here, so that the commands need no orjson
+
         if level not in _LEVELS:
             raise InputError(f"level is {level!r}; expected 'sentence' or 'bag'")
         if errors not in ("raise", "keep"):
             raise InputError(f"errors is {errors!r}; expected 'raise' or 'keep'")
         flags = _LEVELS[level] | (_native.SCORES if scores else 0) | (_native.ATTENTION if attention else 0)
-        given, written = _json_lines(records), _native.Answers()
+        given, written = _lines.encode(records), _native.Answers()
         _native.call(library.relix_predict, self._handle, written, given, len(given), flags)
         rejected = written.rejected
-        answers = _dicts(_native.take(written))
+        answers = _lines.decode(_native.take(written))
         if rejected and errors == "raise":
             first = next(answer["error"] for answer in answers if "error" in answer)
             raise RecordError(first + (f" (and {rejected - 1} more records)" if rejected > 1 else ""), answers)

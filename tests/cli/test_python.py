@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+
 from harness import BUILD, json_lines, relix
 from package import corpus, held_out, needs_plain_build, trained
 
@@ -71,7 +72,7 @@ def test_mistakes_name_their_cause(api, model, tmp_path):
         (lambda: api.load(trained("sentence"), threads=-1), api.InputError, "threads"),
         (lambda: model.predict(GOOD), TypeError, "list of dicts"),
         (lambda: model.predict([GOOD, "Ada"]), TypeError, "record 2"),
-        (lambda: model.predict([{**GOOD, "id": float("nan")}]), api.InputError, "record 1"),
+        (lambda: model.predict([{**GOOD, "id": "\ud800"}]), api.InputError, "record 1"),
         (lambda: model.predict([{**GOOD, "id": {1}}]), api.InputError, "record 1.*set"),
         (lambda: model.predict([GOOD], level="bags"), api.InputError, "'bags'"),
     ]:
