@@ -20,6 +20,9 @@ static rx_status score_split(rx_verdict *verdict, const rx_using *u, const char 
     if (s == RX_OK && !rx_dataset_about(data)->splits[split].n_frames)
         s = RX_FAIL(err, RX_EINPUT, "%s has no %s examples; choose another --split", path,
                     rx_split_names[split]);
+    if (s == RX_OK && u->context)
+        s = RX_FAIL(err, RX_EINPUT, "--context goes with a file; DATA holds its own vectors");
+    if (s == RX_OK && u->tags) s = rx_dataset_by_sentence(data, err);
     s = rx_group_agree(world, s, err);
     if (s == RX_OK) s = rx_evaluate_split(verdict, &u->how, data, split, world, err);
     rx_dataset_close(data);
@@ -29,6 +32,7 @@ static rx_status score_split(rx_verdict *verdict, const rx_using *u, const char 
 static void print_scores(json_object *scores)
 {
     static const char *const parts[][2] = {
+        {"entities", "Entities"},
         {"in_graph", "Pairs that are in the graph"},
         {"not_in_graph", "Pairs that are not"},
     };

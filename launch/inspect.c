@@ -102,6 +102,10 @@ static void print_survey(json_object *survey)
     printf("\nVocabulary: %.0f words", rx_json_get_real(survey, "vocabulary"));
     if (rx_json_get_real(survey, "vector_size") > 0)
         printf(", with vectors of size %.0f", rx_json_get_real(survey, "vector_size"));
+    if (rx_json_get_real(survey, "context_size") > 0)
+        printf("; contextual vectors of size %.0f", rx_json_get_real(survey, "context_size"));
+    if (rx_json_get_real(survey, "wikipedia_size") > 0)
+        printf("; entity vectors of size %.0f", rx_json_get_real(survey, "wikipedia_size"));
     printf("\nFingerprint: %s; all checksums are right\n", rx_json_get_text(survey, "fingerprint"));
 }
 

@@ -22,6 +22,7 @@ static rx_status answer(const rx_call *call, const rx_using *u, rx_answers *answ
                         const char *path, rx_error *err)
 {
     rx_relay relay = {path, u->reading, {.threads = u->how.threads}, take, answers, 0};
+    relay.reading.bare = u->tags;
     answers->level = u->how.level;
     answers->input = rx_relay_name(&relay);
     rx_answers_connect(answers, &relay.feed);
@@ -63,6 +64,7 @@ const rx_command rx_command_predict = {
                 "  echo '{\"text\": \"Ada lives in Bonn.\", \"h\": {\"name\": \"Ada\"}, "
                 "\"t\": {\"name\": \"Bonn\"}}' |\n"
                 "      relix predict run/model.safetensors --scores\n"
+                "  relix predict run --tagger tagger-run sentences.txt\n"
                 "  relix predict run-1 run-2 run-3 new.jsonl --level bag\n",
     .least_arguments = 1,
     .most_arguments = SIZE_MAX,

@@ -21,6 +21,12 @@ static const preset presets[] = {
     {"capsule", "Attention-based capsule network (Zhang et al. 2018), on bags", NULL,
      "architecture=capsule level=bag word_size=50 position_size=5 hidden=300 word_dropout=0 "
      "optimiser=adam learning_rate=0.003 batch_size=128 epochs=6"},
+    {"capsule-pairs", "capsule with two pairs of a sentence at once; see --kg in predict and eval",
+     "capsule", "two_pairs=true level=sentence"},
+    {"pcnn-att", "Piecewise convolutions with attention over a bag (Lin et al. 2016)", "capsule",
+     "architecture=pcnn learning_rate=0.01 epochs=10"},
+    {"tagger", "BiLSTM-CRF that finds typed mentions, for --tagger in predict and eval", NULL,
+     "architecture=tagger hidden=100 optimiser=adam learning_rate=0.01 batch_size=32 epochs=15"},
 };
 
 static rx_status unknown(const char *name, rx_error *err)
@@ -45,12 +51,20 @@ rx_status rx_preset_apply(rx_options *set, const char *name, rx_error *err)
     return RX_OK;
 }
 
+static const char *preset_of(const rx_model_options *model)
+{
+    static const char *const names[] = {[RX_ENRICHED] = "fast",
+                                        [RX_CAPSULE] = "capsule",
+                                        [RX_PCNN] = "pcnn-att",
+                                        [RX_TAGGER] = "tagger"};
+    return model->two_pairs ? "capsule-pairs" : names[model->architecture];
+}
+
 const char *rx_preset_choose(const rx_dataset_info *data, const rx_model *init)
 {
     const rx_split_info *train = &data->splits[RX_TRAIN];
-    bool bags = init ? rx_model_settings(init)->architecture == RX_CAPSULE
-                     : train->plural_bags && 10 * train->plural_bags >= train->bags;
-    const char *name = bags ? "capsule" : "fast";
+    bool bags = train->plural_bags && 10 * train->plural_bags >= train->bags;
+    const char *name = init ? preset_of(rx_model_settings(init)) : bags ? "capsule" : "fast";
     if (init)
         rx_note("Using --preset %s, which suits the --init model.", name);
     else
@@ -63,5 +77,5 @@ void rx_presets_help(FILE *out)
 {
     fputs("\nPresets:\n", out);
     for (size_t i = 0; i < RX_COUNT(presets); i++)
-        fprintf(out, "  %-14s%s\n", presets[i].name, presets[i].summary);
+        fprintf(out, "  %-15s%s\n", presets[i].name, presets[i].summary);
 }

@@ -104,6 +104,7 @@ static rx_status settle_recipe(training *t, rx_options *set, rx_error *err)
         rx_model_options_fit(&recipe->model, about);
     }
 
+    if (recipe->model.architecture == RX_TAGGER) RX_TRY(rx_dataset_by_sentence(t->data, err));
     RX_TRY(
         rx_plan_create(&t->run.plan, t->data, (rx_level)recipe->model.level, &recipe->plan, err));
     size_t least = rx_ceil_div(LEAST_STEPS, rx_plan_steps(t->run.plan));

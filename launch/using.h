@@ -8,14 +8,19 @@
 #include "trainer/evaluate.h"
 
 #define RX_USING_OPTIONS(X) \
-    X(choice, level, "model", "sentence|bag|model", "Answer for each sentence, or each entity pair")
+    X(choice, level, "model", "sentence|bag|model", \
+      "Answer for each sentence, or each entity pair") \
+    X(text, tagger, "", "MODEL", "Find the mentions with this tagger, in place of any given") \
+    X(text, context, "", "FILE", "The input's contextual vectors, as from 'relix embed'")
 
 typedef struct {
     RX_USING_OPTIONS(RX_OPTION_FIELD)
     rx_reader_options reading;
     rx_place_options place;
     rx_assigner assigner;
-    rx_members members;
+    rx_members members, tagger_members;
+    rx_panel taggers;
+    bool tags; /* the mentions are found, and not given */
     rx_evaluation how;
 } rx_using;
 

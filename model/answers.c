@@ -132,13 +132,35 @@ static witness witness_of(const rx_sentence *s, size_t pair, const float *attent
                      attention};
 }
 
+/* A tagger's answer is a record in SpERT's form, which a relation model can read. */
+static json_object *entities_line(const rx_sentence *s)
+{
+    json_object *line = json_object_new_object();
+    add(line, "id", id_json(s->id, s->number));
+    json_object *words = s->text.text ? add(line, "text", text_json(s->text))
+                                      : add(line, "tokens", json_object_new_array());
+    for (size_t t = 0; !s->text.text && t < s->n_tokens; t++)
+        json_object_array_add(words, text_json(s->tokens[t]));
+    json_object *entities = add(line, "entities", json_object_new_array());
+    for (const rx_mention *m = s->mentions; m < s->mentions + s->n_mentions; m++) {
+        json_object *entity = json_object_new_object();
+        add(entity, "name", text_json(m->name));
+        add(entity, "start", json_object_new_int64(m->given.begin));
+        add(entity, "end", json_object_new_int64(m->given.end));
+        if (m->type.text) add(entity, "type", text_json(m->type));
+        json_object_array_add(entities, entity);
+    }
+    return line;
+}
+
 static rx_status write_sentences(const rx_answers *a, FILE *out, const rx_chunk *chunk,
                                  rx_error *err)
 {
     size_t i = 0;
     for (const rx_sentence *s = chunk->sentences; s < chunk->sentences + chunk->n_sentences; s++) {
         if (s->error) RX_TRY(write_error(a, out, s, err));
-        for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++, i++) {
+        if (!s->error && !chunk->marks) RX_TRY(write_line(out, entities_line(s), err));
+        for (size_t pair = 0; !s->error && chunk->marks && pair < s->n_pairs; pair++, i++) {
             const float *marks = chunk->marks + i * a->panel->width;
             witness w = witness_of(s, pair, chunk->attention ? chunk->attention[i] : NULL);
             size_t best = rx_panel_best(a->panel, marks, RX_SENTENCE_LEVEL);
@@ -148,38 +170,36 @@ static rx_status write_sentences(const rx_answers *a, FILE *out, const rx_chunk 
     return RX_OK;
 }
 
+/* A tagger's mentions have no ids, so each of their pairs is a bag of its own. */
+static bool by_sentence(const rx_answers *a)
+{
+    return a->level == RX_SENTENCE_LEVEL || rx_panel_taggers(a->panel);
+}
+
 /* What passes between processes: at sentence level the lines; at bag level the marks, and then
  * any attention weights. */
-static rx_status produce(const void *context, rx_chunk *chunk, rx_error *err)
+static rx_status write_product(FILE *out, const void *answers, rx_chunk *chunk, rx_error *err)
 {
-    const rx_answers *a = context;
-    char *bytes = NULL;
-    size_t size = 0, i = 0;
-    FILE *out = open_memstream(&bytes, &size);
-    if (!out) return RX_NO_MEMORY(err, "answers");
-    rx_status status = RX_OK;
-    if (a->level == RX_SENTENCE_LEVEL) {
-        status = write_sentences(a, out, chunk, err);
-    } else {
-        fwrite(chunk->product.data, 1, chunk->product.size, out);
-        for (const rx_sentence *s = chunk->sentences; chunk->attention && i < chunk->n_examples;
-             s++)
-            for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++)
-                fwrite(chunk->attention[i++], sizeof(float), s->n_tokens, out);
-    }
-    bool whole = !ferror(out);
-    void *copy =
-        fclose(out) == 0 && whole ? rx_arena_take(&chunk->arena, size, 1, sizeof(float)) : NULL;
-    if (copy) chunk->product = (rx_bytes){memcpy(copy, bytes, size), size};
-    free(bytes);
-    return copy ? status : RX_NO_MEMORY(err, "answers");
+    const rx_answers *a = answers;
+    if (by_sentence(a)) return write_sentences(a, out, chunk, err);
+    fwrite(chunk->product.data, 1, chunk->product.size, out);
+    size_t i = 0;
+    for (const rx_sentence *s = chunk->sentences; chunk->attention && i < chunk->n_examples; s++)
+        for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++)
+            fwrite(chunk->attention[i++], sizeof(float), s->n_tokens, out);
+    return RX_OK;
+}
+
+static rx_status produce(const void *answers, rx_chunk *chunk, rx_error *err)
+{
+    return rx_chunk_print(chunk, write_product, answers, err);
 }
 
 void rx_answers_connect(rx_answers *answers, rx_feed_options *feed)
 {
     answers->bags.panel = answers->panel;
     feed->attention = answers->options.attention;
-    feed->parse_all = answers->level == RX_BAG_LEVEL;
+    feed->parse_all = !by_sentence(answers);
     feed->produce = produce;
     feed->context = answers;
 }
@@ -247,7 +267,7 @@ static rx_status collect(rx_answers *a, const rx_chunk *chunk, rx_error *err)
 
 rx_status rx_answers_take(rx_answers *answers, const rx_chunk *chunk, rx_error *err)
 {
-    if (answers->level == RX_SENTENCE_LEVEL) {
+    if (by_sentence(answers)) {
         fwrite(chunk->product.data, 1, chunk->product.size, answers->out);
         return RX_OK;
     }

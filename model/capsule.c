@@ -32,6 +32,12 @@ typedef struct {
     rx_capsules_state capsules;
 } state;
 
+static void trim(rx_model_options *o)
+{
+    rx_options_without_annotations(o);
+    o->context_size = 0;
+}
+
 static void declare(rx_model *model)
 {
     const rx_model_options *o = &model->options;
@@ -173,5 +179,4 @@ static void backward(const rx_model *model, rx_pass *pass, const rx_piece *piece
     if (l->slots.cols) place_two_pairs_back(l, pass, s, dplaces);
 }
 
-const rx_architecture rx_capsule = {sizeof(layers), rx_options_without_annotations, declare,
-                                    forward, backward};
+const rx_architecture rx_capsule = {sizeof(layers), trim, declare, forward, backward, NULL};

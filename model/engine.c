@@ -114,6 +114,7 @@ static void deliver_attention(const job *j, const rx_piece *piece, rx_mat attent
         float *out = j->attention[j->indices[i]], sum = 0;
         for (int32_t t = start[i]; t < start[i + 1]; t++)
             sum += out[t - start[i]] = weights ? weights[t] : 1;
+        if (j->engine->model->architecture->tag_loss) continue; /* these are tags */
         for (int32_t t = 0; t < start[i + 1] - start[i]; t++) out[t] /= sum;
     }
 }
@@ -126,7 +127,7 @@ static rx_status score_piece(rx_pass *pass, void *context, rx_error *err)
     rx_piece piece;
     RX_TRY(fetch(&examples, &piece, j, err));
     rx_output output = model->architecture->forward(model, pass, &piece);
-    if (!model->margin) pass->k->softmax_rows(output.scores);
+    if (!model->margin && output.scores.cols) pass->k->softmax_rows(output.scores);
 
     const float *scores = download(pass, output.scores);
     for (size_t i = 0, classes = output.scores.cols; i < j->count; i++)
@@ -135,6 +136,20 @@ static rx_status score_piece(rx_pass *pass, void *context, rx_error *err)
                 scores[i * output.scores.stride + output_of(model, &examples[i], c)];
     if (j->attention) deliver_attention(j, &piece, output.attention);
     return RX_OK;
+}
+
+static void class_loss(const job *j, rx_pass *pass, const rx_example *examples, rx_output output,
+                       rx_mat losses)
+{
+    const rx_model *model = j->engine->model;
+    size_t classes = output.scores.cols;
+    float *targets = RX_TAKE(&pass->host, float, j->count *classes);
+    memset(targets, 0, j->count * classes * sizeof *targets);
+    for (size_t i = 0; i < j->count; i++)
+        for (size_t t = 0; t < examples[i].n_targets; t++)
+            targets[i * classes + output_of(model, &examples[i], examples[i].targets[t])] = 1;
+    (model->margin ? pass->k->margin_loss : pass->k->cross_entropy)(
+        losses, output.scores, rx_pass_values(pass, targets, j->count, classes), j->scale);
 }
 
 static rx_status differentiate_piece(rx_pass *pass, void *context, rx_error *err)
@@ -146,16 +161,11 @@ static rx_status differentiate_piece(rx_pass *pass, void *context, rx_error *err
     RX_TRY(fetch(&examples, &piece, j, err));
     rx_output output = model->architecture->forward(model, pass, &piece);
 
-    size_t classes = output.scores.cols;
-    float *targets = RX_TAKE(&pass->host, float, j->count *classes);
-    memset(targets, 0, j->count * classes * sizeof *targets);
-    for (size_t i = 0; i < j->count; i++)
-        for (size_t t = 0; t < examples[i].n_targets; t++)
-            targets[i * classes + output_of(model, &examples[i], examples[i].targets[t])] = 1;
     rx_mat losses = rx_pass_matrix(pass, j->count, 1);
-    (model->margin ? pass->k->margin_loss : pass->k->cross_entropy)(
-        losses, output.scores, rx_pass_values(pass, targets, j->count, classes), j->scale);
-
+    if (model->architecture->tag_loss)
+        model->architecture->tag_loss(model, pass, &piece, output, losses, j->scale);
+    else
+        class_loss(j, pass, examples, output, losses);
     model->architecture->backward(model, pass, &piece, output);
     const float *loss = download(pass, losses);
     for (size_t i = 0; i < j->count; i++) j->worker->loss += loss[i];

@@ -28,7 +28,8 @@ rx_status rx_engine_create(rx_engine **out, const rx_model *model, const rx_data
                            size_t threads, size_t cache_bytes, rx_error *err);
 
 /* Writes scores[count,classes] on the host and, unless `attention` is NULL, each example's weights
- * to attention[i], summing to 1. An example's results depend on nothing but it and the kernels. */
+ * to attention[i], summing to 1. A tagger has no scores, and writes each token's tag there.
+ * An example's results depend on nothing but it and the kernels. */
 rx_status rx_engine_score(rx_engine *engine, rx_mat scores, float *const *attention,
                           const rx_work *work, rx_error *err);
 

@@ -22,7 +22,7 @@ typedef struct {
 
     size_t token_width, global_width, summary_width;
     columns states, offset[2], hop[2], on_path; /* for each token */
-    columns last, path, type[2];                /* for each sentence, in attention */
+    columns last, path, type[2], page[2];       /* for each sentence, in attention */
     columns pooled, entity[2], path_again;      /* for the classifier */
 } layers;
 
@@ -50,7 +50,7 @@ static void trim(rx_model_options *o)
     o->two_pairs = false;
     if (o->attention != RX_DOT_LITERAL) return;
     /* It has no positions, and its g . g cancels in the softmax. */
-    o->position_size = o->type_size = 0;
+    o->position_size = o->type_size = o->wikipedia_size = 0;
     if (!o->entity_states) o->path_size = 0;
 }
 
@@ -66,6 +66,8 @@ static void lay_out(layers *l, const rx_model_options *o)
     l->last = append(&l->global_width, o->attention == RX_ADDITIVE ? states : 0);
     l->path = append(&l->global_width, o->attention == RX_DOT_LITERAL ? 0 : o->path_size);
     for (int role = 0; role < 2; role++) l->type[role] = append(&l->global_width, o->type_size);
+    for (int role = 0; role < 2; role++)
+        l->page[role] = append(&l->global_width, o->wikipedia_size);
 
     l->pooled = append(&l->summary_width, states);
     for (int role = 0; role < 2; role++)
@@ -91,7 +93,8 @@ static void declare(rx_model *model)
     rx_params_add(p, &l->hops, RX_MOST_HOPS + 1, o->hops_size, unit, RX_FIXED, "hops", "weight");
     for (size_t i = 0; i < o->layers; i++)
         rx_lstm_declare(&l->lstm[i], p, (char[]){'l', 's', 't', 'm', (char)('0' + i), 0}, o->hidden,
-                        i ? states : o->word_size + o->pos_size + o->ner_size, o->bidirectional);
+                        i ? states : o->word_size + o->pos_size + o->ner_size + o->context_size,
+                        o->bidirectional);
     for (size_t i = 1; i < o->layers; i++) l->lstm[i].input.bounded = true;
     if (o->path_size) rx_lstm_declare(&l->path_lstm, p, "path", o->path_size, o->word_size, false);
     rx_attention_declare(&l->attention, p, (rx_attention_kind)o->attention, o->attention_size,
@@ -105,6 +108,7 @@ static void encode(const rx_model *model, rx_pass *pass, const rx_piece *piece, 
     const layers *l = model->layers;
     s->text = (rx_input){.tables = {model->words, l->pos, l->ner},
                          .ids = {piece->words, piece->pos, piece->ner},
+                         .extra = piece->context,
                          .rows = &piece->texts,
                          .number = SITE_TEXT,
                          .drop = true};
@@ -199,6 +203,8 @@ static rx_output forward(const rx_model *model, rx_pass *pass, const rx_piece *p
     rx_drop(pass, h, &piece->tokens, SITE_STATES);
 
     embed_features(l, pass, piece, s, rx_embed);
+    for (int role = 0; role < 2; role++)
+        rx_embed(pass, part(s->attention.g, l->page[role]), model->pages, piece->pages[role]);
     if (l->on_path.count)
         k->copy(part(s->attention.z, l->on_path), rx_pass_values(pass, piece->on_path, rows, 1),
                 RX_SET);
@@ -231,4 +237,4 @@ static void backward(const rx_model *model, rx_pass *pass, const rx_piece *piece
     if (model->options.path_size) read_path_back(model, pass, piece, s);
 }
 
-const rx_architecture rx_enriched = {sizeof(layers), trim, declare, forward, backward};
+const rx_architecture rx_enriched = {sizeof(layers), trim, declare, forward, backward, NULL};

@@ -16,7 +16,7 @@ enum {
 struct rx_feed {
     const rx_panel *panel;
     rx_feed_options options;
-    rx_panel_engines *engines; /* by thread */
+    rx_crew *crew; /* by thread */
     rx_arena *arenas;
     rx_chunk *chunks;
     size_t capacity;
@@ -42,16 +42,18 @@ rx_status rx_feed_create(rx_feed **out, const rx_panel *panel, const rx_feed_opt
             : threads * (options->parse_all ? PARSED_CHUNKS_A_THREAD : CHUNKS_A_THREAD);
     *feed = (rx_feed){panel,
                       *options,
-                      calloc(threads, sizeof(rx_panel_engines)),
+                      calloc(threads, sizeof(rx_crew)),
                       calloc(threads, sizeof(rx_arena)),
                       calloc(capacity, sizeof(rx_chunk)),
                       capacity,
                       .lock = PTHREAD_MUTEX_INITIALIZER};
     rx_status s =
-        feed->engines && feed->arenas && feed->chunks ? RX_OK : RX_NO_MEMORY(err, "prediction");
-    for (size_t t = 0; s == RX_OK && t < threads; t++)
-        s = rx_panel_engines_init(&feed->engines[t], panel, NULL, 1,
-                                  rx_min(CACHE_BYTES, ALL_CACHE_BYTES / threads), err);
+        feed->crew && feed->arenas && feed->chunks ? RX_OK : RX_NO_MEMORY(err, "prediction");
+    for (size_t t = 0; s == RX_OK && t < threads; t++) {
+        feed->crew[t] = (rx_crew){.tick = options->tick, .attention = options->attention};
+        s = rx_crew_init(&feed->crew[t], panel, 1, rx_min(CACHE_BYTES, ALL_CACHE_BYTES / threads),
+                         err);
+    }
     if (s != RX_OK) {
         rx_feed_destroy(feed);
         *out = NULL;
@@ -91,17 +93,6 @@ static size_t cut(rx_feed *feed, size_t *place, rx_record *records, rx_arena *ar
     return count;
 }
 
-static rx_status check(const rx_panel *panel, rx_sentence *s, rx_arena *arena, rx_error *err)
-{
-    for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++) {
-        const char *lack = rx_panel_lacks(panel, &(rx_example){.sentence = s, .pair = pair});
-        if (!lack) continue;
-        s->error = rx_arena_printf(arena, RX_LACKS_FORMAT, lack, "this record");
-        if (!s->error) return RX_NO_MEMORY(err, "a message");
-    }
-    return RX_OK;
-}
-
 static rx_status parse(const rx_feed *feed, rx_chunk *chunk, const rx_record *records, size_t count,
                        rx_error *err)
 {
@@ -113,47 +104,9 @@ static rx_status parse(const rx_feed *feed, rx_chunk *chunk, const rx_record *re
     chunk->sentences = RX_TAKE(&chunk->arena, rx_sentence, total);
     if (!chunk->sentences) return RX_NO_MEMORY(err, "sentences");
     for (size_t i = 0; i < count; i++)
-        for (rx_sentence *s = parsed[i]; s < parsed[i] + counts[i]; s++) {
-            RX_TRY(check(feed->panel, s, &chunk->arena, err));
-            chunk->sentences[chunk->n_sentences++] = *s;
-            chunk->rejected += s->error != NULL;
-            chunk->n_examples += s->error ? 0 : s->n_pairs;
-        }
+        for (size_t j = 0; j < counts[i]; j++)
+            chunk->sentences[chunk->n_sentences++] = parsed[i][j];
     return RX_OK;
-}
-
-static rx_status fetch(void *context, size_t index, rx_example *example, rx_arena *arena,
-                       rx_error *err)
-{
-    (void)arena, (void)err;
-    *example = ((const rx_example *)context)[index];
-    return RX_OK;
-}
-
-static rx_status mark(const rx_feed *feed, rx_panel_engines *engines, rx_chunk *chunk,
-                      rx_error *err)
-{
-    rx_arena *arena = &chunk->arena;
-    size_t count = chunk->n_examples, floats = count * feed->panel->width, i = 0;
-    rx_example *examples = RX_TAKE(arena, rx_example, count);
-    uint32_t *tokens = RX_TAKE(arena, uint32_t, count);
-    bool *same_text = RX_TAKE(arena, bool, count), attention = feed->options.attention;
-    chunk->marks = RX_TAKE(arena, float, floats);
-    chunk->attention = attention ? RX_TAKE(arena, float *, count) : NULL;
-    if (!examples || !tokens || !same_text || !chunk->marks || (attention && !chunk->attention))
-        return RX_NO_MEMORY(err, "scores");
-    for (const rx_sentence *s = chunk->sentences; s < chunk->sentences + chunk->n_sentences; s++)
-        for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++, i++) {
-            examples[i] = (rx_example){.sentence = s, .pair = pair};
-            tokens[i] = (uint32_t)s->n_tokens;
-            same_text[i] = pair > 0;
-            if (attention && !(chunk->attention[i] = RX_TAKE(arena, float, s->n_tokens)))
-                return RX_NO_MEMORY(err, "attention weights");
-        }
-    rx_work work = {count, tokens, same_text, fetch, examples, feed->options.tick};
-    RX_TRY(rx_panel_mark(engines, chunk->marks, chunk->attention, &work, err));
-    chunk->product = (rx_bytes){chunk->marks, floats * sizeof(float)};
-    return feed->options.produce ? feed->options.produce(feed->options.context, chunk, err) : RX_OK;
 }
 
 /* Moves the product to the spare arena, which becomes the chunk's, and makes its old one spare. */
@@ -183,7 +136,10 @@ static void work(rx_feed *feed, size_t thread)
         bool mine = place % o->processes == o->process;
         rx_error err;
         rx_status s = mine || o->parse_all ? parse(feed, chunk, records, count, &err) : RX_OK;
-        if (s == RX_OK && mine) s = mark(feed, &feed->engines[thread], chunk, &err);
+        if (s == RX_OK)
+            s = mine ? rx_chunk_compute(chunk, &feed->crew[thread], &err)
+                     : rx_chunk_check(chunk, feed->panel, &err);
+        if (s == RX_OK && mine && o->produce) s = o->produce(o->context, chunk, &err);
         *own = spare;
         if (!o->parse_all && !keep_product(chunk, own)) s = RX_NO_MEMORY(&err, "answers");
         if (s == RX_OK) continue;
@@ -212,14 +168,13 @@ rx_status rx_feed_round(rx_feed *feed, rx_chunk **chunks, size_t *count, rx_read
 void rx_feed_destroy(rx_feed *feed)
 {
     if (!feed) return;
-    for (size_t t = 0; feed->engines && t < feed->options.threads; t++)
-        rx_panel_engines_free(&feed->engines[t]);
+    for (size_t t = 0; feed->crew && t < feed->options.threads; t++) rx_crew_free(&feed->crew[t]);
     for (size_t i = 0; feed->chunks && i < feed->capacity; i++)
         rx_arena_free(&feed->chunks[i].arena);
     for (size_t t = 0; feed->arenas && t < feed->options.threads; t++)
         rx_arena_free(&feed->arenas[t]);
     free(feed->arenas);
-    free(feed->engines);
+    free(feed->crew);
     free(feed->chunks);
     free(feed);
 }

@@ -5,19 +5,8 @@
  * it: process p of n computes the chunks whose place in a round is p modulo n. */
 #pragma once
 
-#include "model/panel.h"
+#include "model/chunk.h"
 #include "shards/reader.h"
-
-typedef struct {
-    rx_sentence *sentences; /* one that a member cannot read has its `error` set */
-    size_t n_sentences, rejected;
-    /* For each pair of each good sentence in turn. */
-    size_t n_examples;
-    float *marks, **attention;
-
-    rx_bytes product; /* what `produce` made of it, or else the marks */
-    rx_arena arena;
-} rx_chunk;
 
 typedef struct {
     size_t threads, process, processes;

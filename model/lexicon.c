@@ -55,8 +55,23 @@ rx_status rx_lexicon_build(rx_lexicon *lexicon, const rx_dataset_info *data, con
     return add_all(&lexicon->labels, &data->labels, data->train_labels, err);
 }
 
+static rx_status add_page(void *pages, rx_word key, const float *vector, rx_error *err)
+{
+    (void)vector;
+    return rx_table_add(pages, NULL, key.text, key.size, err);
+}
+
+rx_status rx_lexicon_add_pages(rx_lexicon *lexicon, const rx_dataset *data, const rx_lexicon *from,
+                               rx_error *err)
+{
+    RX_TRY(rx_table_add(&lexicon->pages, NULL, unknown, strlen(unknown), err));
+    if (from) RX_TRY(add_all(&lexicon->pages, &from->pages, from->pages.words.count, err));
+    return rx_dataset_pages(data, add_page, &lexicon->pages, err);
+}
+
 void rx_lexicon_store(json_object *metadata, const rx_lexicon *lexicon)
 {
+    if (lexicon->pages.words.count) rx_metadata_set_table(metadata, "pages", &lexicon->pages);
     rx_metadata_set_table(metadata, "labels", &lexicon->labels);
     rx_json_set_text(metadata, "has_negative", lexicon->has_negative ? "true" : "false");
     rx_json_set_text(metadata, "inverse", lexicon->inverse ? "true" : "false");
@@ -76,6 +91,8 @@ rx_status rx_lexicon_restore(rx_lexicon *lexicon, json_object *metadata, rx_erro
     lexicon->has_negative = is_true(metadata, "has_negative");
     lexicon->inverse = is_true(metadata, "inverse");
     lexicon->typed = is_true(metadata, "typed");
+    if (rx_json_get_text(metadata, "pages"))
+        RX_TRY(rx_metadata_get_table(&lexicon->pages, metadata, "pages", err));
     RX_TRY(rx_metadata_get_table(&lexicon->labels, metadata, "labels", err));
     RX_TRY(rx_metadata_get_table(&lexicon->tags, metadata, "tags", err));
     return rx_metadata_get_table(&lexicon->words, metadata, "words", err);
@@ -86,6 +103,7 @@ void rx_lexicon_free(rx_lexicon *lexicon)
     rx_table_free(&lexicon->words);
     rx_table_free(&lexicon->tags);
     rx_table_free(&lexicon->labels);
+    rx_table_free(&lexicon->pages);
 }
 
 static size_t relations_of(const rx_lexicon *lexicon)

@@ -11,6 +11,7 @@ enum { RX_UNKNOWN = 0 }; /* the first word, and the first tag */
 
 typedef struct {
     rx_table words, tags, labels;
+    rx_table pages;    /* the keys of shards/pages.h, after one for the unknown; or empty */
     bool has_negative; /* label 0 is the negative one */
     bool inverse;      /* it has the backward classes */
     bool typed;        /* it learnt from typed entities */
@@ -20,6 +21,10 @@ typedef struct {
  * Labels get DATA's ids. With `mask` it has the words that stand for entities. */
 rx_status rx_lexicon_build(rx_lexicon *lexicon, const rx_dataset_info *data, const rx_lexicon *from,
                            bool mask, rx_error *err);
+
+/* Adds the pages of `from`, which may be NULL, and then those of DATA. */
+rx_status rx_lexicon_add_pages(rx_lexicon *lexicon, const rx_dataset *data, const rx_lexicon *from,
+                               rx_error *err);
 
 /* To and from a model file's metadata. */
 void rx_lexicon_store(json_object *metadata, const rx_lexicon *lexicon);

@@ -8,11 +8,16 @@ static const rx_architecture *const architectures[] = {
     [RX_ENRICHED] = &rx_enriched,
     [RX_CAPSULE] = &rx_capsule,
     [RX_PCNN] = &rx_pcnn,
+    [RX_TAGGER] = &rx_tagger,
 };
 
 void rx_model_options_fit(rx_model_options *options, const rx_dataset_info *data)
 {
+    options->context_size = options->contextual ? data->context_size : 0;
+    options->wikipedia_size = options->wikipedia ? data->wikipedia_size : 0;
     architectures[options->architecture]->trim(options);
+    if (options->contextual && options->context_size != data->context_size)
+        rx_note("training without the data's contextual vectors, which this network does not read");
     if (data->vector_size) options->word_size = data->vector_size;
     const struct {
         const char *name;
@@ -34,6 +39,15 @@ void rx_model_options_fit(rx_model_options *options, const rx_dataset_info *data
         rx_note("training without %s, which the data lacks; 'relix annotate' adds them", missing);
 }
 
+rx_status rx_model_check_data(const rx_model *model, const rx_dataset_info *data, rx_error *err)
+{
+    size_t wanted = model->options.context_size;
+    if (wanted && wanted != data->context_size)
+        return RX_FAIL(err, RX_EINPUT, RX_CONTEXT_FORMAT "; import it with --train-context", wanted,
+                       "the data", data->context_size);
+    return RX_OK;
+}
+
 rx_status rx_model_declare(rx_model *model, rx_error *err)
 {
     model->architecture = architectures[model->options.architecture];
@@ -44,6 +58,11 @@ rx_status rx_model_declare(rx_model *model, rx_error *err)
     rx_params_add(&model->params, &model->words, model->lexicon.words.words.count,
                   model->options.word_size, (rx_initial){RX_UNIFORM, 1}, RX_ROW_A_STRING, "words",
                   "weight");
+    rx_params_add(&model->params, &model->pages, model->lexicon.pages.words.count,
+                  model->options.wikipedia_size, (rx_initial){RX_ZERO, 0}, RX_ROW_A_STRING, "pages",
+                  "weight");
+    if (model->pages.cols != model->options.wikipedia_size)
+        return RX_FAIL(err, RX_EINPUT, "the model lacks the pages that its options call for");
     return RX_OK;
 }
 
@@ -59,6 +78,15 @@ static void set_vector(void *context, uint32_t word, const float *vector)
     rx_word w = sink->data->words.words.at[word];
     uint32_t row = rx_table_find(&model->lexicon.words, w.text, w.size);
     model->k->upload(rx_row(model->words, row), vector, model->words.cols * sizeof *vector);
+}
+
+static rx_status set_page(void *context, rx_word key, const float *vector, rx_error *err)
+{
+    (void)err;
+    const rx_model *model = context;
+    uint32_t row = rx_table_find(&model->lexicon.pages, key.text, key.size);
+    model->k->upload(rx_row(model->pages, row), vector, model->pages.cols * sizeof *vector);
+    return RX_OK;
 }
 
 /* Copies the rows, or columns, of the classes that both models have. */
@@ -102,11 +130,21 @@ static rx_status build(rx_model *model, const rx_dataset *data, const rx_model *
     if (!info->train_labels) return RX_FAIL(err, RX_EINPUT, "the data has no training examples");
     RX_TRY(rx_lexicon_build(&model->lexicon, info, from ? &from->lexicon : NULL,
                             model->options.mask, err));
+    size_t page_size = model->options.wikipedia_size;
+    if (page_size && page_size != info->wikipedia_size)
+        return RX_FAIL(err, RX_EINPUT,
+                       "--init: the model has entity vectors of size %zu; import the data with "
+                       "those as --entities",
+                       page_size);
+    if (page_size)
+        RX_TRY(rx_lexicon_add_pages(&model->lexicon, data, from ? &from->lexicon : NULL, err));
     RX_TRY(rx_model_declare(model, err));
+    RX_TRY(rx_model_check_data(model, info, err));
     RX_TRY(rx_params_allocate(&model->params, model->k, true, err));
     rx_params_initialise(&model->params, model->k, seed);
     if (info->vector_size == model->words.cols)
         RX_TRY(rx_dataset_vectors(data, set_vector, &(vector_sink){model, info}, err));
+    if (model->pages.cols) RX_TRY(rx_dataset_pages(data, set_page, model, err));
     if (from) RX_TRY(inherit(model, from, err));
     rx_model_refresh(model, 1);
     return model->k->sync(err);

@@ -21,6 +21,9 @@ rx_status rx_model_create(rx_model **out, const rx_model_options *options, const
                           const rx_model *from, uint64_t seed, const rx_kernels *kernels,
                           rx_error *err);
 
+/* Fails if DATA lacks the contextual vectors that the model reads. */
+rx_status rx_model_check_data(const rx_model *model, const rx_dataset_info *data, rx_error *err);
+
 /* Reads a model file, or its bytes, which it does not keep. *out is NULL on failure. */
 rx_status rx_model_load(rx_model **out, const char *path, const rx_kernels *kernels, rx_error *err);
 rx_status rx_model_parse(rx_model **out, rx_bytes bytes, const char *name,

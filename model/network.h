@@ -23,14 +23,18 @@ typedef struct {
     rx_output (*forward)(const rx_model *model, rx_pass *pass, const rx_piece *piece);
     /* output.scores now holds their gradient. */
     void (*backward)(const rx_model *model, rx_pass *pass, const rx_piece *piece, rx_output output);
+    /* A network that tags tokens has no scores, and gives the tags in place of attention weights.
+     * This writes each sentence's loss, times `scale`, and prepares the backward pass. */
+    void (*tag_loss)(const rx_model *model, rx_pass *pass, const rx_piece *piece, rx_output output,
+                     rx_mat losses, float scale);
 } rx_architecture;
 
-extern const rx_architecture rx_enriched, rx_capsule, rx_pcnn;
+extern const rx_architecture rx_enriched, rx_capsule, rx_pcnn, rx_tagger;
 
 /* For `trim` in an architecture that reads no tags, trees or types. */
 static inline void rx_options_without_annotations(rx_model_options *o)
 {
-    o->pos_size = o->ner_size = o->hops_size = o->path_size = o->type_size = 0;
+    o->pos_size = o->ner_size = o->hops_size = o->path_size = o->type_size = o->wikipedia_size = 0;
 }
 
 struct rx_model {
@@ -39,10 +43,11 @@ struct rx_model {
     const rx_kernels *k;
     rx_lexicon lexicon;
     rx_params params;
-    rx_mat words;
+    rx_mat words, pages; /* the latter are frozen, and follow the words */
     void *layers;
     float threshold;
     const struct rx_assigner *assigner; /* borrowed, or NULL; see couples.h */
+    const struct rx_panel *taggers;     /* borrowed, or NULL: they find the mentions for it */
     uint64_t revision;                  /* counts changes to the weights */
 
     /* Set by `declare`. */

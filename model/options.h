@@ -3,14 +3,14 @@
 
 #include "base/options.h"
 
-typedef enum { RX_ENRICHED, RX_CAPSULE, RX_PCNN } rx_architecture_id;
+typedef enum { RX_ENRICHED, RX_CAPSULE, RX_PCNN, RX_TAGGER } rx_architecture_id;
 typedef enum { RX_ADDITIVE, RX_DOT, RX_DOT_LITERAL } rx_attention_kind;
 typedef enum { RX_SENTENCE_LEVEL, RX_BAG_LEVEL } rx_level;
 
 /* These are stored in the model file. A file that lacks a key means its default, so defaults never
  * change; presets choose other values. A size of 0 leaves its feature out. */
 #define RX_MODEL_OPTIONS(X) \
-    X(choice, architecture, "enriched", "enriched|capsule|pcnn", "The network") \
+    X(choice, architecture, "enriched", "enriched|capsule|pcnn|tagger", "The network") \
     X(choice, level, "sentence", "sentence|bag", "Learn from single sentences or from bags") \
     X(count, word_size, "300", "1..4096", "Word embedding size, if DATA has no vectors") \
     X(count, position_size, "10", "0..1024", "Embedding size of the distance to an entity") \
@@ -35,7 +35,12 @@ typedef enum { RX_SENTENCE_LEVEL, RX_BAG_LEVEL } rx_level;
     X(count, capsule_size, "8", "1..64", "capsule: values in a capsule") \
     X(count, iterations, "3", "1..16", "capsule: routing iterations") \
     X(flag, two_pairs, "false", "", "capsule: also learn from two pairs of a sentence at once") \
-    X(count, filters, "230", "1..4096", "pcnn: convolution filters")
+    X(count, filters, "230", "1..4096", "pcnn: convolution filters") \
+    X(count, character_size, "25", "0..1024", "tagger: units of the LSTM over a word's bytes") \
+    X(flag, contextual, "true", "", "enriched, tagger: use DATA's contextual vectors") \
+    X(flag, wikipedia, "true", "", "enriched: use DATA's Wikipedia entity vectors") \
+    X(count, context_size, "0", "0..8192", "Size of the contextual vectors, taken from DATA") \
+    X(count, wikipedia_size, "0", "0..16384", "Size of the entity vectors, taken from DATA")
 
 typedef struct {
     RX_MODEL_OPTIONS(RX_OPTION_FIELD)

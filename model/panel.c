@@ -5,6 +5,11 @@
 
 #include <stdlib.h>
 
+static bool is_tagger(const rx_model *model)
+{
+    return model->options.architecture == RX_TAGGER;
+}
+
 rx_status rx_panel_init(rx_panel *panel, rx_model *const *models, size_t count, rx_error *err)
 {
     const rx_lexicon *lexicon = &models[0]->lexicon;
@@ -16,7 +21,8 @@ rx_status rx_panel_init(rx_panel *panel, rx_model *const *models, size_t count, 
                         lexicon,
                         calloc(classes, sizeof(rx_label)),
                         calloc(count * classes, sizeof(uint32_t)),
-                        0};
+                        0,
+                        models[0]->taggers};
     if (!panel->labels || !panel->class_in) return RX_NO_MEMORY(err, "labels");
     for (size_t c = 0; c < classes; c++) panel->labels[c] = rx_lexicon_label(lexicon, c);
     for (size_t m = 0; m < count; m++) {
@@ -26,7 +32,8 @@ rx_status rx_panel_init(rx_panel *panel, rx_model *const *models, size_t count, 
             rx_label label = panel->labels[c];
             uint32_t id = rx_table_find(&own->labels, label.name.text, label.name.size);
             panel->class_in[m * classes + c] = id = rx_lexicon_class(own, id, label.reversed);
-            if (id == RX_NO_ID || rx_lexicon_classes(own) != classes)
+            if (id == RX_NO_ID || is_tagger(models[m]) != is_tagger(models[0]) ||
+                rx_lexicon_classes(own) != classes)
                 return RX_FAIL(
                     err, RX_EINPUT,
                     "models 1 and %zu have different labels, so they cannot vote together", m + 1);
@@ -41,12 +48,38 @@ void rx_panel_free(rx_panel *panel)
     free(panel->class_in);
 }
 
-const char *rx_panel_lacks(const rx_panel *panel, const rx_example *example)
+const rx_panel *rx_panel_taggers(const rx_panel *panel)
 {
-    const char *lack = NULL;
-    for (size_t m = 0; m < panel->members && !lack; m++)
-        lack = rx_example_lacks(example, &panel->models[m]->options, &panel->models[m]->lexicon);
-    return lack;
+    return is_tagger(panel->models[0]) ? panel : panel->taggers;
+}
+
+rx_status rx_panel_check(const rx_panel *panel, rx_sentence *sentence, rx_arena *arena,
+                         rx_error *err)
+{
+    for (size_t m = 0; m < panel->members; m++)
+        for (size_t pair = 0; pair < rx_max(sentence->n_pairs, 1); pair++) {
+            const rx_model *model = panel->models[m];
+            const char *lack = rx_example_lacks(&(rx_example){sentence, .pair = pair},
+                                                &model->options, &model->lexicon);
+            if (!lack) continue;
+            size_t wanted = model->options.context_size, given = sentence->context_size;
+            sentence->error =
+                wanted && wanted != given
+                    ? rx_arena_printf(arena,
+                                      RX_CONTEXT_FORMAT "; 'relix embed' writes them for --context",
+                                      wanted, "this record", given)
+                    : rx_arena_printf(arena, RX_LACKS_FORMAT, lack, "this record");
+            return sentence->error ? RX_OK : RX_NO_MEMORY(err, "a message");
+        }
+    return RX_OK;
+}
+
+rx_status rx_fetch_listed(void *examples, size_t index, rx_example *example, rx_arena *arena,
+                          rx_error *err)
+{
+    (void)arena, (void)err;
+    *example = ((const rx_example *)examples)[index];
+    return RX_OK;
 }
 
 float rx_panel_mean(const rx_panel *panel, const float *marks, size_t class)
@@ -119,6 +152,9 @@ static rx_status mark(rx_panel_engines *e, float *marks, float *const *attention
 rx_status rx_panel_mark(rx_panel_engines *e, float *marks, float *const *attention,
                         const rx_work *work, rx_error *err)
 {
+    if (rx_panel_taggers(e->panel) == e->panel)
+        return RX_FAIL(err, RX_EINPUT,
+                       "the model is a tagger, which scores no pairs; 'relix eval' scores it");
     if (!rx_panel_assigner(e->panel)) return mark(e, marks, attention, work, err);
     rx_couples couples;
     rx_status s = rx_couples_init(&couples, e->panel, work, err);

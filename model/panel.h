@@ -7,21 +7,31 @@
 
 #include "model/engine.h"
 
-typedef struct {
+typedef struct rx_panel {
     rx_model *const *models;
     size_t members, classes, width; /* the last is the number of marks */
     const rx_lexicon *lexicon;
-    rx_label *labels;   /* by class */
-    uint32_t *class_in; /* [members,classes] each member's own number for a class */
-    float threshold;    /* the mean of the members' */
+    rx_label *labels;               /* by class */
+    uint32_t *class_in;             /* [members,classes] each member's own number for a class */
+    float threshold;                /* the mean of the members' */
+    const struct rx_panel *taggers; /* the first member's, or NULL */
 } rx_panel;
 
 /* Borrows the models, which must have the same labels. Free it after a failure too. */
 rx_status rx_panel_init(rx_panel *panel, rx_model *const *models, size_t count, rx_error *err);
 void rx_panel_free(rx_panel *panel);
 
-/* The annotation that a member needs and the example lacks, or NULL. */
-const char *rx_panel_lacks(const rx_panel *panel, const rx_example *example);
+/* The panel that finds this one's mentions: itself if it is of taggers, and NULL if they are given.
+ */
+const rx_panel *rx_panel_taggers(const rx_panel *panel);
+
+/* Rejects a good sentence if it lacks what a member needs. The reason is in the arena. */
+rx_status rx_panel_check(const rx_panel *panel, rx_sentence *sentence, rx_arena *arena,
+                         rx_error *err);
+
+/* A rx_work's `fetch` for a context that is an array of the examples. */
+rx_status rx_fetch_listed(void *examples, size_t index, rx_example *example, rx_arena *arena,
+                          rx_error *err);
 
 float rx_panel_mean(const rx_panel *panel, const float *marks, size_t class);
 

@@ -21,6 +21,7 @@ typedef struct {
 static void trim(rx_model_options *o)
 {
     rx_options_without_annotations(o);
+    o->context_size = 0;
     o->two_pairs = false;
 }
 
@@ -140,4 +141,4 @@ static void backward(const rx_model *model, rx_pass *pass, const rx_piece *piece
     rx_input_backward(pass, &s->text, &l->filters, s->taps);
 }
 
-const rx_architecture rx_pcnn = {sizeof(layers), trim, declare, forward, backward};
+const rx_architecture rx_pcnn = {sizeof(layers), trim, declare, forward, backward, NULL};

@@ -2,6 +2,7 @@
 
 #include "base/random.h"
 #include "model/tree.h"
+#include "shards/pages.h"
 
 /* Counters under an example's key that no dropout site reaches. */
 #define SENTENCE_KEYS (UINT64_C(1) << 61)
@@ -18,6 +19,9 @@ const char *rx_example_lacks(const rx_example *example, const rx_model_options *
                              const rx_lexicon *lexicon)
 {
     const rx_sentence *s = example->sentence;
+    if (options->context_size && options->context_size != s->context_size)
+        return "contextual vectors";
+    if (options->architecture == RX_TAGGER) return NULL;
     if (options->pos_size && !s->pos) return "POS tags";
     if (options->ner_size && !s->ner) return "NER tags";
     if ((options->hops_size || options->path_size) && !s->heads) return "dependency heads";
@@ -39,6 +43,7 @@ typedef struct {
     const rx_codebook *book;
     int32_t *start, *text_start, *path_start;
     size_t texts;
+    float *context;
 } builder;
 
 static void drop_words(const builder *b, int32_t *words, size_t count, uint64_t key, uint64_t draws)
@@ -62,6 +67,8 @@ static void add_text(builder *b, const rx_sentence *s)
         if (b->options->pos_size) p->pos[at + t] = rx_codebook_tag(b->book, s->pos[t]);
         if (b->options->ner_size) p->ner[at + t] = rx_codebook_tag(b->book, s->ner[t]);
     }
+    for (size_t i = 0, size = b->options->context_size; i < s->n_tokens * size; i++)
+        b->context[at * size + i] = rx_from_bfloat(s->context[i]);
 }
 
 int32_t rx_offset_row(rx_span span, int32_t t)
@@ -82,6 +89,8 @@ static void add_entity(const builder *b, size_t i, int role, const rx_mention *m
     }
     const rx_lexicon *lexicon = b->book->lexicon;
     p->types[role][i] = lexicon->typed ? rx_codebook_tag(b->book, m->type) : RX_UNKNOWN;
+    uint32_t page = b->options->wikipedia_size ? rx_page_find(&lexicon->pages, m) : RX_NO_ID;
+    p->pages[role][i] = page == RX_NO_ID ? RX_UNKNOWN : (int32_t)page;
     if (!b->options->mask) return;
     int32_t mask = rx_lexicon_mask(lexicon, role, p->types[role][i]);
     for (int32_t t = begin; t <= last; t++) words[t] = mask;
@@ -123,8 +132,8 @@ static void add_example(builder *b, size_t i, const rx_example *e, bool new_text
         p->sentence_of[row] = (int32_t)i;
         p->source[row] = text++;
     }
-    rx_span spans[2];
-    for (int role = 0; role < 2; role++) {
+    rx_span spans[2] = {0};
+    for (int role = 0; role < 2 && b->options->architecture != RX_TAGGER; role++) {
         const rx_mention *m = mention_of(e, role ^ rx_example_swapped(e, b->book->lexicon));
         spans[role] = m->tokens;
         add_entity(b, i, role, m, words);
@@ -138,7 +147,8 @@ static void take_arrays(rx_piece *p, rx_arena *arena, size_t rows)
     int32_t **by_token[] = {&p->sentence_of, &p->offsets[0], &p->offsets[1], &p->hops[0],
                             &p->hops[1],     &p->source,     &p->words,      &p->pos,
                             &p->ner,         &p->path_words};
-    int32_t **by_example[] = {&p->last, &p->types[0], &p->types[1], &p->path_last};
+    int32_t **by_example[] = {&p->last,     &p->types[0], &p->types[1],
+                              &p->pages[0], &p->pages[1], &p->path_last};
     float **real[] = {&p->on_path, &p->inside[0], &p->inside[1]};
     for (size_t i = 0; i < RX_COUNT(by_token); i++) *by_token[i] = RX_TAKE(arena, int32_t, rows);
     for (size_t i = 0; i < RX_COUNT(by_example); i++)
@@ -192,7 +202,8 @@ void rx_piece_build(rx_piece *piece, rx_pass *pass, const rx_example *examples, 
                  take_starts(arena, count),
                  take_starts(arena, count),
                  take_starts(arena, count),
-                 0};
+                 0,
+                 RX_TAKE(arena, float, rows * options->context_size)};
     for (size_t i = 0; i < count; i++)
         add_example(&b, i, &examples[i],
                     !share || !i || examples[i].sentence != examples[i - 1].sentence);
@@ -204,5 +215,8 @@ void rx_piece_build(rx_piece *piece, rx_pass *pass, const rx_example *examples, 
         piece->texts = rx_pass_sequences(pass, b.text_start, b.texts, NULL);
     else
         piece->source = NULL;
+    if (options->context_size)
+        piece->context =
+            rx_pass_values(pass, b.context, piece->texts.host.rows, options->context_size);
     if (has_trees(options)) piece->paths = rx_pass_sequences(pass, b.path_start, count, staged);
 }

@@ -29,13 +29,14 @@ typedef struct {
     rx_sequences bags;
     rx_sequences tokens, singles; /* for each example, its tokens; and one row */
     int32_t *sentence_of, *last;  /* by token its example; by example its last token */
-    int32_t *offsets[2], *hops[2], *types[2];
+    int32_t *offsets[2], *hops[2], *types[2], *pages[2];
     float *on_path, *inside[2]; /* the latter is 1 / length within the entity */
 
     /* The words. Where examples share a sentence it is here once, and `source` has each token's
      * row among these; otherwise `source` is NULL and texts is the same as tokens. */
     rx_sequences texts;
     int32_t *source, *words, *pos, *ner;
+    rx_mat context; /* staged; no columns without contextual vectors */
 
     rx_sequences paths;
     int32_t *path_words, *path_last;
@@ -50,6 +51,9 @@ const char *rx_example_lacks(const rx_example *example, const rx_model_options *
 
 /* The message for that, given the annotation and what lacks it. */
 #define RX_LACKS_FORMAT "the model was trained with %s, which %s lacks; 'relix annotate' adds them"
+
+#define RX_CONTEXT_FORMAT \
+    "the model reads contextual vectors of size %zu, and %s has %zu for each token"
 
 /* Whether the network sees the pair the other way round, to have it in text order. */
 bool rx_example_swapped(const rx_example *example, const rx_lexicon *lexicon);

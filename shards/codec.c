@@ -47,6 +47,8 @@ static rx_bytes pack_sentence(const rx_sentence *s, rx_arena *arena)
     out.n_heads = s->heads ? s->n_tokens : 0;
     out.heads = s->heads;
     out.all_pairs = s->all_pairs;
+    out.context = (ProtobufCBinaryData){s->n_tokens * s->context_size * sizeof *s->context,
+                                        (uint8_t *)s->context};
     out.mentions = RX_TAKE(arena, Relix__Mention *, s->n_mentions);
     for (const rx_mention *m = s->mentions; out.n_mentions < s->n_mentions; m++) {
         Relix__Mention *mention = out.mentions[out.n_mentions++] =
@@ -185,6 +187,8 @@ static rx_status decode(void *context, rx_error *err)
     s->pos = decode_words(d, RX_TAGS, in->pos, in->n_pos);
     s->ner = decode_words(d, RX_TAGS, in->ner, in->n_ner);
     s->heads = in->n_heads ? in->heads : NULL;
+    s->context = (const void *)in->context.data;
+    s->context_size = in->context.len / sizeof *s->context / rx_max(s->n_tokens, 1);
     s->mentions = RX_TAKE(d->arena, rx_mention, s->n_mentions);
     for (size_t i = 0; i < s->n_mentions; i++) s->mentions[i] = decode_mention(d, i);
     s->pairs = RX_TAKE(d->arena, rx_pair, s->n_pairs);

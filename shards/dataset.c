@@ -94,6 +94,7 @@ static rx_status load_strings(rx_dataset *data, rx_arena *arena, rx_error *err)
         info->train_labels > info->labels.words.count || info->has_negative > info->train_labels ||
         info->vector_size > RX_MOST_VECTOR_SIZE)
         return RX_DAMAGED(err, shard, "it does not match the manifest");
+    data->negative = info->has_negative ? info->labels.words.at[0].text : NULL;
     return RX_OK;
 }
 
@@ -120,6 +121,36 @@ rx_status rx_dataset_open(rx_dataset **out, const char *path, rx_error *err)
 const rx_dataset_info *rx_dataset_about(const rx_dataset *data)
 {
     return &data->manifest.info;
+}
+
+const char *rx_dataset_negative(const rx_dataset *data)
+{
+    return data->negative;
+}
+
+rx_status rx_dataset_pages(const rx_dataset *data,
+                           rx_status (*visit)(void *context, rx_word key, const float *vector,
+                                              rx_error *),
+                           void *context, rx_error *err)
+{
+    const rx_shard *shard = &data->shards[RX_PAGES_SHARD];
+    size_t size = data->manifest.info.wikipedia_size;
+    rx_arena arena = {0};
+    rx_status s = RX_OK;
+    for (size_t frame = 0; s == RX_OK && frame < shard->index->ends.count; frame++) {
+        ProtobufCMessage *message;
+        rx_arena_reset(&arena);
+        if ((s = rx_shard_unpack(&message, &relix__pages__descriptor, shard, frame, &arena, err)) !=
+            RX_OK)
+            break;
+        const Relix__Pages *pages = (Relix__Pages *)message;
+        if (pages->n_values != pages->n_keys * size)
+            s = RX_DAMAGED(err, shard, "a vector does not decode");
+        for (size_t i = 0; s == RX_OK && i < pages->n_keys; i++)
+            s = visit(context, rx_word_of(pages->keys[i]), pages->values + i * size, err);
+    }
+    rx_arena_free(&arena);
+    return s;
 }
 
 bool rx_dataset_has_vector(const rx_dataset *data, uint32_t word)
@@ -193,6 +224,7 @@ void rx_dataset_close(rx_dataset *data)
         free(data->codes.by_code[kind].at);
     }
     free(data->vector_of.at);
+    rx_table_free(&data->relations);
     rx_manifest_free(&data->manifest);
     free(data);
 }

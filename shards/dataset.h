@@ -36,7 +36,8 @@ typedef struct {
     size_t train_labels;
     bool has_negative;
 
-    size_t vector_size; /* 0 without word vectors */
+    size_t vector_size;                  /* 0 without word vectors */
+    size_t context_size, wikipedia_size; /* 0 without contextual vectors; without entity vectors */
     /* Annotations that every kept sentence of every split has. */
     bool has_pos, has_ner, has_heads, has_types;
     bool all_pairs; /* some training sentence is rx_sentence.all_pairs */
@@ -51,6 +52,19 @@ bool rx_is_dataset(const char *path);
 rx_status rx_dataset_open(rx_dataset **out, const char *path, rx_error *err);
 
 const rx_dataset_info *rx_dataset_about(const rx_dataset *data);
+
+/* The name of the negative relation, or NULL. */
+const char *rx_dataset_negative(const rx_dataset *data);
+
+/* For a tagger. From now on each sentence is one example, also one without pairs, and the labels
+ * are the entity types of train. Call it at most once, before DATA is shared. */
+rx_status rx_dataset_by_sentence(rx_dataset *data, rx_error *err);
+
+/* Calls visit for each Wikipedia entity vector, with its key (shards/pages.h), streaming them. */
+rx_status rx_dataset_pages(const rx_dataset *data,
+                           rx_status (*visit)(void *context, rx_word key, const float *vector,
+                                              rx_error *),
+                           void *context, rx_error *err);
 
 /* Calls visit for each word of the vocabulary that has a vector, streaming them. */
 rx_status rx_dataset_vectors(const rx_dataset *data,
@@ -94,7 +108,8 @@ typedef enum {
     RX_WITH_ORIGIN,  /* also id, number, text, names and entity ids */
 } rx_detail;
 
-/* Reads a frame into the arena, and verifies its checksum. */
+/* Reads a frame into the arena, and verifies its checksum. Entity vectors are found by name, so
+ * DATA that has them always gives the origin. */
 rx_status rx_frame_load(rx_frame *frame, const rx_dataset *data, rx_split split, size_t index,
                         rx_detail detail, rx_arena *arena, rx_error *err);
 

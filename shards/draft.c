@@ -105,7 +105,7 @@ static void annotate(rx_sentence *s, rx_draft *d)
 }
 
 /* Where mentions overlap, the later one's type shows. */
-static void tag_from_mentions(rx_sentence *s, rx_arena *arena)
+void rx_tag_from_mentions(rx_sentence *s, rx_arena *arena)
 {
     for (size_t m = 0; m < s->n_mentions; m++)
         if (!s->mentions[m].type.text) return;
@@ -204,11 +204,9 @@ void rx_draft_finish(rx_sentence *s, rx_draft *d)
     if (!d->error) annotate(s, d);
     if (!d->error && (d->all_pairs || d->n_mentions > 2)) arrange_mentions(s, d);
     if (d->error) {
-        *s = (rx_sentence){.error = d->error, .n_mentions = s->n_mentions, .mentions = s->mentions};
-        for (size_t i = 0; i < s->n_mentions; i++)
-            s->mentions[i].tokens = s->mentions[i].given = (rx_span){0, 0};
+        rx_sentence_reject(s, d->error);
     } else if (!s->ner) {
-        tag_from_mentions(s, d->arena);
+        rx_tag_from_mentions(s, d->arena);
     }
     s->id = rx_tidy(d->id, d->arena);
     s->all_pairs = d->all_pairs && !d->error;

@@ -63,5 +63,8 @@ void rx_draft_finish(rx_sentence *sentence, rx_draft *draft);
 /* For rx_draft_finish: sets the tokens and each mention's spans and name, or rejects the draft. */
 void rx_draft_locate(rx_sentence *sentence, rx_draft *draft);
 
+/* Makes NER tags of the mentions' types, unless one has none. */
+void rx_tag_from_mentions(rx_sentence *sentence, rx_arena *arena);
+
 /* What is wrong with these dependency heads, or NULL. There are at most RX_MOST_TOKENS. */
 const char *rx_check_heads(const uint32_t *heads, size_t n);

@@ -57,11 +57,12 @@ static bool plan_examples(rx_frame *frame, body *b, rx_arena *arena)
     b->sentence_of = RX_TAKE(arena, uint32_t, frame->n_examples);
     b->first_example = RX_TAKE(arena, uint32_t, b->n_sentences);
     for (uint32_t s = 0; s < b->n_sentences; s++) {
-        if (f->pair_counts[s] > frame->n_examples - e || !f->token_counts[s] ||
+        size_t examples = b->data->by_sentence ? 1 : f->pair_counts[s];
+        if (examples > frame->n_examples - e || !f->token_counts[s] ||
             f->token_counts[s] > RX_MOST_TOKENS)
             return false;
         b->first_example[s] = e;
-        for (size_t p = 0; p < f->pair_counts[s]; p++, e++) {
+        for (size_t p = 0; p < examples; p++, e++) {
             tokens[e] = f->token_counts[s];
             b->sentence_of[e] = s;
         }
@@ -83,6 +84,17 @@ static bool plan_bags(rx_frame *frame, const Relix__LazyFrame *f, rx_arena *aren
     while (e < frame->n_examples) start[frame->n_bags++] = e++;
     start[frame->n_bags] = e;
     frame->bag_start = start;
+    return true;
+}
+
+/* Each is a bag of its own, with the first label. */
+static bool plan_sentences(rx_frame *frame, rx_arena *arena)
+{
+    size_t n = frame->n_bags = frame->n_examples;
+    uint32_t *start = RX_TAKE(arena, uint32_t, n + 1);
+    for (uint32_t i = 0; i <= n; i++) start[i] = i;
+    frame->bag_start = frame->label_start = start;
+    frame->labels = memset(RX_TAKE(arena, uint32_t, n), 0, n * sizeof *frame->labels);
     return true;
 }
 
@@ -121,10 +133,13 @@ static rx_status plan(void *context, rx_error *err)
 {
     planning *p = context;
     const Relix__LazyFrame *f = p->body->message;
-    *p->frame = (rx_frame){.n_examples = f->n_label_counts, .body = p->body};
-    if (plan_examples(p->frame, p->body, p->arena) && plan_bags(p->frame, f, p->arena) &&
-        plan_labels(p->frame, p->body, p->arena) && p->frame->n_examples == p->listed.examples &&
-        p->frame->n_bags == p->listed.bags)
+    bool whole = p->body->data->by_sentence;
+    *p->frame =
+        (rx_frame){.n_examples = whole ? p->body->n_sentences : f->n_label_counts, .body = p->body};
+    if (plan_examples(p->frame, p->body, p->arena) &&
+        (whole ? plan_sentences(p->frame, p->arena)
+               : plan_bags(p->frame, f, p->arena) && plan_labels(p->frame, p->body, p->arena)) &&
+        p->frame->n_examples == p->listed.examples && p->frame->n_bags == p->listed.bags)
         return RX_OK;
     return RX_DAMAGED(err, p->body->shard, "a frame's counts are wrong");
 }
@@ -134,9 +149,19 @@ rx_status rx_frame_load(rx_frame *frame, const rx_dataset *data, rx_split split,
 {
     body *b = RX_TAKE(arena, body, 1);
     if (!b) return RX_NO_MEMORY(err, "a frame");
+    if (data->manifest.info.wikipedia_size) detail = RX_WITH_ORIGIN;
     RX_TRY(load_body(b, data, rx_shard_of(split, RX_KEPT), index, detail, arena, err));
     planning p = {frame, b, data->manifest.frames[split].at[index], arena};
     return rx_guard(arena, plan, &p, err);
+}
+
+rx_status rx_frame_count_sentences(size_t *count, const rx_dataset *data, rx_split split,
+                                   size_t index, rx_arena *arena, rx_error *err)
+{
+    body b;
+    RX_TRY(load_body(&b, data, rx_shard_of(split, RX_KEPT), index, RX_FOR_TRAINING, arena, err));
+    *count = b.n_sentences;
+    return RX_OK;
 }
 
 void rx_frame_prefetch(const rx_dataset *data, rx_split split, size_t index)
@@ -154,7 +179,7 @@ static bool has_annotations(const rx_sentence *s, const rx_dataset_info *info)
     for (size_t i = 0; info->has_types && i < s->n_mentions; i++)
         if (!s->mentions[i].type.text) return false;
     return (s->pos || !info->has_pos) && (s->ner || !info->has_ner) &&
-           (s->heads || !info->has_heads);
+           (s->heads || !info->has_heads) && s->context_size == info->context_size;
 }
 
 rx_status rx_frame_sentence(rx_sentence *sentence, const rx_frame *frame, size_t example,

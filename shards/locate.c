@@ -254,6 +254,7 @@ static void locate_in_text(rx_sentence *s, rx_draft *d)
     s->n_tokens = cut_at_edges(&cut, &l, spans);
     if (!check_length(d, s->n_tokens)) return;
 
+    if (s->text.text) s->places = cut;
     s->tokens = RX_TAKE(d->arena, rx_word, s->n_tokens);
     copy_tokens(s, &l, cut);
     for (size_t i = 0; i < d->n_mentions; i++) {

@@ -12,7 +12,8 @@ enum { VERSION = 1 };
 #define SPLIT_COUNTS(X) \
     X(records) \
     X(rejected) X(dropped) X(examples) X(tokens) X(facts) X(bags) X(plural_bags) X(shared_pairs)
-#define DATA_COUNTS(X) X(vocabulary) X(train_tags) X(train_labels) X(vector_size)
+#define DATA_COUNTS(X) \
+    X(vocabulary) X(train_tags) X(train_labels) X(vector_size) X(context_size) X(wikipedia_size)
 #define DATA_FLAGS(X) X(has_negative) X(has_pos) X(has_ner) X(has_heads) X(has_types) X(all_pairs)
 
 static void set_hash(json_object *object, const char *key, uint64_t hash)
@@ -37,11 +38,12 @@ static uint64_t checksum(json_object *root)
 static void complete(rx_manifest *m)
 {
     char hashes[RX_SHARDS * 16 + 1];
-    for (size_t i = 0; i < RX_SHARDS; i++)
+    size_t shards = m->info.wikipedia_size ? RX_SHARDS : RX_PAGES_SHARD;
+    for (size_t i = 0; i < shards; i++)
         snprintf(hashes + 16 * i, 17, "%016" PRIx64, m->shards[i].hash);
     /* Which labels and words a model learns is content too, and only the manifest says it. */
-    m->info.fingerprint =
-        XXH3_64bits_withSeed(hashes, sizeof hashes, 2 * m->info.vocabulary + m->info.has_negative);
+    m->info.fingerprint = XXH3_64bits_withSeed(hashes, 16 * shards + 1,
+                                               2 * m->info.vocabulary + m->info.has_negative);
     for (int split = 0; split < RX_SPLITS; split++) {
         m->info.splits[split].frames = m->frames[split].at;
         m->info.splits[split].n_frames = m->frames[split].count;

@@ -1,6 +1,7 @@
 #include "shards/reader.h"
 
 #include "base/guard.h"
+#include "shards/context.h"
 #include "shards/formats/format.h"
 #include "shards/json_stream.h"
 #include "shards/text.h"
@@ -24,6 +25,7 @@ struct rx_reader {
     const void *header;
     rx_reader_options options;
     rx_path name;
+    rx_context context;
 
     rx_input in;
     rx_json_stream json;
@@ -63,6 +65,7 @@ static const rx_format *identify(const rx_reader *r, rx_draft *d, const rx_value
     if (r->format) return r->format;
     for (size_t i = 0; formats[i]; i++)
         if (formats[i]->fits && formats[i]->fits(*value)) return formats[i];
+    if (r->options.bare) return &rx_format_bare;
     rx_field_sentence(d, *value);
     if (d->text.text || d->tokens.at) rx_reject_bare(d);
     rx_reject(d, "the record has the keys of no known format: expected 'text', 'h' and 't'");
@@ -109,6 +112,16 @@ static size_t glimpse(rx_input *in, size_t start)
     return end;
 }
 
+/* Prose can pass for a row of THUNLP's, so it is told from a table by what it lacks. */
+static bool is_raw_text(rx_reader *r, size_t start, size_t end)
+{
+    rx_draft d = {.arena = &r->memory};
+    rx_word line = rx_slice(checked_copy(&d, r->in.at + start, end - start), end - start);
+    const void *header = NULL;
+    return !strchr(line.text, '\t') && !strstr(line.text, "###END###") &&
+           rx_format_csv.starts(line, &header, d.arena) != RX_HEADER_LINE;
+}
+
 static rx_status recognise(void *reader, rx_error *err)
 {
     rx_reader *r = reader;
@@ -123,6 +136,9 @@ static rx_status recognise(void *reader, rx_error *err)
         end = glimpse(in, start);
         if (!r->format && rx_json_stream_starts(rx_slice(in->at + start, end - start)))
             return start_json(r);
+        if (!r->format && r->options.bare && !lines && is_raw_text(r, start, end))
+            r->format = &rx_format_lines;
+        if (r->format == &rx_format_lines) return RX_OK;
         if (!memchr(in->at + start, '\0', end - start) && starts_text(r, start, end)) return RX_OK;
         end = rx_input_line_end(in, end);
     }
@@ -146,7 +162,10 @@ static rx_status create(rx_reader **out, const rx_reader_options *options, rx_er
     rx_reader *r = *out = calloc(1, sizeof *r);
     if (!r) return RX_NO_MEMORY(err, "a reader");
     if (options) r->options = *options;
+    if (r->options.context) RX_TRY(rx_context_open(&r->context, r->options.context, err));
     if (!options || !options->format) return RX_OK;
+    if (options->bare && strcasecmp(options->format, rx_format_lines.name) == 0)
+        r->format = &rx_format_lines;
     for (size_t i = 0; formats[i]; i++)
         if (strcasecmp(options->format, formats[i]->name) == 0) r->format = formats[i];
     if (r->format) return RX_OK;
@@ -240,6 +259,10 @@ rx_status rx_reader_next(rx_reader *r, rx_record *record, rx_arena *arena, rx_er
     *record = (rx_record){0};
     rx_input *in = &r->in;
     size_t size = is_text(r) ? r->format->cut(in, r->header) : rx_json_stream_cut(&r->json, in);
+    if (!size && in->status == RX_OK && r->context.sentences > r->sentences)
+        return RX_FAIL(
+            err, RX_EINPUT, "%s has contextual vectors for %zu sentences, and %s has %zu",
+            r->context.name.text, r->context.sentences, r->name.text, (size_t)r->sentences);
     if (!rx_input_allows(in, size) || !size || in->status != RX_OK) return rx_input_status(in, err);
 
     /* A record under a key takes that key along, as a first member named "group". */
@@ -280,11 +303,16 @@ static rx_status parse(void *context, rx_error *err)
         if (json) json->read(&draft, value);
         first.tokens_before = draft.tokens_before;
         bool in_document = json && json->count;
-        if (!draft.n_mentions && !in_document && !(draft.labelled && r->options.keep_empty))
+        if (!draft.n_mentions && !in_document && !r->options.bare &&
+            !(draft.labelled && r->options.keep_empty))
             rx_reject_bare(&draft);
-        rx_draft_finish(&p->sentences[i], &draft);
-        p->sentences[i].number = record->number + i;
-        p->sentences[i].line = record->line;
+        rx_sentence *s = &p->sentences[i];
+        rx_draft_finish(s, &draft);
+        s->number = record->number + i;
+        s->line = record->line;
+        const char *misfit =
+            r->options.context && !s->error ? rx_context_attach(&r->context, s, p->arena) : NULL;
+        if (misfit) rx_sentence_reject(s, misfit);
     }
     return RX_OK;
 }
@@ -303,6 +331,7 @@ void rx_reader_close(rx_reader *reader)
 {
     if (!reader) return;
     rx_input_close(&reader->in);
+    rx_context_close(&reader->context);
     rx_arena_free(&reader->memory);
     free(reader);
 }

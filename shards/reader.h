@@ -14,6 +14,9 @@ typedef struct {
     RX_READER_OPTIONS(RX_OPTION_FIELD)
     /* Keeps a labelled record that lists no mentions, as a sentence without pairs. */
     bool keep_empty;
+    /* For a tagger: keeps any record without mentions, and reads raw text, a sentence a line. */
+    bool bare;
+    const char *context; /* the file of the sentences' contextual vectors (context.h), or NULL */
     /* Also takes lines of ids and labels, as rejected sentences that have nothing but those. */
     bool allow_answer_key;
 } rx_reader_options;

@@ -5,6 +5,21 @@
 #include <inttypes.h>
 #include <strings.h>
 
+void rx_sentence_reject(rx_sentence *s, const char *reason)
+{
+    *s = (rx_sentence){reason,
+                       s->id,
+                       s->number,
+                       s->line,
+                       .n_mentions = s->n_mentions,
+                       .n_pairs = s->n_pairs,
+                       .mentions = s->mentions,
+                       .pairs = s->pairs,
+                       .labelled = s->labelled};
+    for (size_t i = 0; i < s->n_mentions; i++)
+        s->mentions[i].tokens = s->mentions[i].given = (rx_span){0, 0};
+}
+
 bool rx_has_bag(const rx_sentence *sentence)
 {
     return sentence->n_pairs == 1 && sentence->mentions[sentence->pairs->head].entity.text &&

@@ -43,8 +43,11 @@ typedef struct {
 
     size_t n_tokens;
     rx_word *tokens;
-    rx_word *pos, *ner; /* one for each token, or NULL */
-    uint32_t *heads;    /* counted from 1, with 0 for a root; no cycles; or NULL */
+    rx_word *pos, *ner;      /* one for each token, or NULL */
+    uint32_t *heads;         /* counted from 1, with 0 for a root; no cycles; or NULL */
+    const rx_span *places;   /* each token's bytes in `text`; NULL without that, and from a shard */
+    const uint16_t *context; /* [n_tokens,context_size] contextual vectors, as bfloat16; or NULL */
+    size_t context_size;
 
     size_t n_mentions, n_pairs;
     rx_mention *mentions;
@@ -54,6 +57,16 @@ typedef struct {
     /* The record carries gold relations, so a pair without labels is negative. */
     bool labelled;
 } rx_sentence;
+
+static inline float rx_from_bfloat(uint16_t bits)
+{
+    float value;
+    memcpy(&value, &(uint32_t){(uint32_t)bits << 16}, sizeof value);
+    return value;
+}
+
+/* Makes a sentence a rejected one. */
+void rx_sentence_reject(rx_sentence *sentence, const char *reason);
 
 /* The name of the pair's bag, by which bags are also ordered: both entity ids or, for a lone pair
  * that lacks them, the sentence's number and the pair's. Its text is NULL if memory ran out. */
@@ -73,3 +86,6 @@ rx_status rx_find_negative(rx_word *out, const rx_table *labels, rx_error *err);
 
 /* The negative label's name where a file leaves its negative pairs unlisted. */
 #define RX_UNLISTED_LABEL "NA"
+
+/* A tagger's one label where mentions have no types. */
+#define RX_UNTYPED_LABEL "entity"

@@ -9,7 +9,7 @@
 /* Each split has these four shards. One without frames has no file. */
 typedef enum { RX_KEPT, RX_KEPT_ORIGINS, RX_REJECTED, RX_REJECTED_ORIGINS, RX_PARTS } rx_part;
 
-enum { RX_STRINGS_SHARD = RX_SPLITS * RX_PARTS, RX_VECTORS_SHARD, RX_SHARDS };
+enum { RX_STRINGS_SHARD = RX_SPLITS * RX_PARTS, RX_VECTORS_SHARD, RX_PAGES_SHARD, RX_SHARDS };
 
 static inline size_t rx_shard_of(rx_split split, rx_part part)
 {

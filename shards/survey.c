@@ -238,6 +238,8 @@ static json_object *describe(const survey *v)
     json_object_object_add(out, "annotations", annotations);
     rx_json_set_count(out, "vocabulary", info->vocabulary);
     rx_json_set_count(out, "vector_size", info->vector_size);
+    rx_json_set_count(out, "context_size", info->context_size);
+    rx_json_set_count(out, "wikipedia_size", info->wikipedia_size);
     for (int split = 0; split < RX_SPLITS; split++)
         if (info->splits[split].records)
             json_object_object_add(splits, rx_split_names[split], describe_split(v, split));

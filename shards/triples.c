@@ -163,7 +163,7 @@ static rx_status read_names(rx_table *table, const char *folder, const char *nam
     reading r = {.counted = true, .width = 2, .expected = "a name and its id", .take = take_name};
     rx_status s = read_file(&r, path.text, err);
     if (r.names.at) qsort(r.names.at, r.names.count, sizeof *r.names.at, by_id);
-    for (uint32_t i = 0, id; s == RX_OK && i < r.names.count; i++) {
+    for (uint32_t i = 0, id; s == RX_OK && r.names.at && i < r.names.count; i++) {
         rx_word w = r.names.at[i];
         s = rx_table_add(table, &id, w.text, w.size, err);
         if (s == RX_OK && (id != i || w.id != i))

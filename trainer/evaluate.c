@@ -2,6 +2,7 @@
 
 #include "model/couples.h"
 #include "model/feed.h"
+#include "trainer/pipeline.h"
 #include "trainer/tally.h"
 
 #include <stdlib.h>
@@ -111,14 +112,20 @@ static rx_status evaluate(evaluator *e, rx_verdict *verdict, const rx_evaluation
     bool first = rx_group_rank(e->group) == 0;
 
     rx_status s = rx_panel_init(&e->panel, how->models, how->n_models, err);
+    for (size_t m = 0; s == RX_OK && m < how->n_models; m++)
+        s = rx_model_check_data(how->models[m], info, err);
+    RX_TRY(rx_group_agree(e->group, s, err));
+    if (rx_panel_taggers(&e->panel))
+        return rx_pipeline_evaluate(verdict, &e->panel, how->threads, e->data, e->split, e->group,
+                                    err);
     bool named = (first && how->level == RX_BAG_LEVEL) || rx_panel_assigner(&e->panel);
+    for (size_t m = 0; m < how->n_models; m++)
+        named |= rx_model_settings(how->models[m])->wikipedia_size > 0;
     e->detail = named ? RX_WITH_ORIGIN : RX_FOR_TRAINING;
+    s = rx_panel_engines_init(&e->engines, &e->panel, info, how->threads,
+                              how->threads * CACHE_BYTES, err);
     if (s == RX_OK)
-        s = rx_panel_engines_init(&e->engines, &e->panel, info, how->threads,
-                                  how->threads * CACHE_BYTES, err);
-    if (s == RX_OK)
-        s = rx_tally_init(&e->tally, &e->panel, how->level,
-                          info->has_negative ? info->labels.words.at[0].text : NULL, err);
+        s = rx_tally_init(&e->tally, &e->panel, how->level, rx_dataset_negative(e->data), err);
     for (size_t next = 0; next < split->n_frames;) {
         if (s == RX_OK) s = load_round(e, &next, split->n_frames, err);
         if (s == RX_OK) s = mark_stretch(e, err);

@@ -17,7 +17,8 @@ typedef struct {
     float threshold;     /* the one that gives `relations` its best F1 on these examples */
 } rx_verdict;
 
-/* Collective: all ranks compute, and all get the same status. Only the first gets the verdict. */
+/* Collective: all ranks compute, and all get the same status. Only the first gets the verdict.
+ * For a tagger, or a model that has one, DATA must be read by sentence. */
 rx_status rx_evaluate_split(rx_verdict *verdict, const rx_evaluation *how, const rx_dataset *data,
                             rx_split split, rx_group *group, rx_error *err);
 

@@ -24,13 +24,12 @@ rx_status rx_tally_init(rx_tally *t, const rx_panel *panel, rx_level level, cons
     return RX_OK;
 }
 
-/* Data and model may have different names for the negative label. */
-static bool is_negative(const rx_tally *t, rx_word name)
+bool rx_means_negative(const rx_panel *panel, const char *negative, rx_word name)
 {
-    const rx_lexicon *lexicon = t->panel->lexicon;
+    const rx_lexicon *lexicon = panel->lexicon;
     uint32_t id = rx_table_find(&lexicon->labels, name.text, name.size);
     if (id != RX_NO_ID) return id == 0 && lexicon->has_negative;
-    return t->negative ? rx_word_equal(name, rx_word_of(t->negative)) : rx_sounds_negative(name);
+    return negative ? rx_word_equal(name, rx_word_of(negative)) : rx_sounds_negative(name);
 }
 
 /* Lists the pair's relations in t->named, and flags those that the model knows in a row of gold. */
@@ -43,7 +42,7 @@ static rx_status note_gold(rx_tally *t, const rx_pair *pair, size_t row, rx_erro
     for (; t->gold.count < (row + 1) * classes; t->gold.count++) t->gold.at[t->gold.count] = false;
     t->named.count = 0;
     for (const rx_label *l = pair->labels; l < pair->labels + pair->n_labels; l++) {
-        if (is_negative(t, l->name)) continue;
+        if (rx_means_negative(t->panel, t->negative, l->name)) continue;
         t->named.at[t->named.count++] = *l;
         uint32_t id = rx_table_find(&lexicon->labels, l->name.text, l->name.size);
         uint32_t class = rx_lexicon_class(lexicon, id, l->reversed);

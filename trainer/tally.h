@@ -33,3 +33,7 @@ rx_status rx_tally_miss(void *tally, const rx_sentence *sentence, rx_error *err)
 
 rx_status rx_tally_finish(rx_tally *t, rx_verdict *verdict, rx_error *err);
 void rx_tally_free(rx_tally *t);
+
+/* Whether a gold label is negative. The gold's own name for that, if known, may not be the model's.
+ */
+bool rx_means_negative(const rx_panel *panel, const char *negative, rx_word name);

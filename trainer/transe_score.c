@@ -26,10 +26,11 @@ static rx_status list_known(ranking *r, rx_error *err)
 {
     const rx_triples *facts = &r->graph->facts;
     r->known.count = 0;
+    RX_TRY(RX_RESERVE(r->known, r->count, err));
     for (int split = 0; split < RX_SPLITS; split++)
         for (size_t i = 0; i < facts->splits[split].count; i++)
             RX_TRY(RX_PUSH(r->known, err, turned(r, facts->splits[split].at[i])));
-    if (r->known.at) qsort(r->known.at, r->known.count, sizeof *r->known.at, rx_triple_order);
+    qsort(r->known.at, r->known.count, sizeof *r->known.at, rx_triple_order);
     return RX_OK;
 }
 

@@ -50,6 +50,14 @@ typedef struct {
     float *scratch; /* route_scratch floats */
 } rx_routing;
 
+/* A CRF over the tags of bilou.h, for S sentences with T tokens. */
+typedef struct {
+    rx_mat emissions;   /* [T,K] which its kernels use up */
+    rx_mat transitions; /* [K,K] from a row's tag to a column's */
+    rx_ragged tokens;
+    float *scratch; /* crf_scratch floats */
+} rx_chain;
+
 /* SGD if `adam` is false, and then only `scale` and `rate` count. */
 typedef struct {
     bool adam;
@@ -136,6 +144,15 @@ struct rx_kernels {
     void (*softmax_rows)(rx_mat y);
     void (*cross_entropy)(rx_mat loss, rx_mat y, rx_mat targets, float scale);
     void (*margin_loss)(rx_mat loss, rx_mat y, rx_mat targets, float scale);
+
+    /* ---- CRF ---- */
+    size_t (*crf_scratch)(size_t tags, size_t longest);
+    /* As the losses above, for each sentence: the emissions become their gradient. dtransitions
+     * accumulates. */
+    void (*crf_loss)(rx_mat loss, rx_mat dtransitions, const rx_chain *c, const int32_t *gold,
+                     float scale);
+    void (*crf_decode)(rx_mat path,
+                       const rx_chain *c); /* path[T,1] has the best tags, by Viterbi */
 
     /* ---- TransE ---- */
     /* y[i,j] = |a[i] - b[j]| in the L1 norm. */

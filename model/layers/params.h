@@ -1,7 +1,7 @@
 /* model/layers/params.h: a network's weights, as named views of one block.
  *
  * Layers declare their tensors first; rx_params_allocate then points every declared view into the
- * block. The word table is declared last, so that all before it is the dense part. */
+ * block. All before the word table is the dense part, and all after it is frozen. */
 #pragma once
 
 #include "model/kernels/kernels.h"

@@ -31,11 +31,14 @@ typedef struct {
 /* In the order in which they are tried. */
 #define RX_FORMATS(X) \
     X(tacred) \
-    X(fewrel) X(opennre) X(old_opennre) X(wikidata) X(spert) X(dygie) X(casrel) X(csv) X(semeval) \
-        X(thunlp)
+    X(fewrel) \
+    X(opennre) X(old_opennre) X(wikidata) X(spert) X(dygie) X(casrel) X(csv) X(semeval) X(thunlp)
 
 #define RX_DECLARE_FORMAT(name) extern const rx_format rx_format_##name;
 RX_FORMATS(RX_DECLARE_FORMAT)
+
+/* Raw text, and JSON records with nothing but their text, which only a tagger can use. */
+extern const rx_format rx_format_lines, rx_format_bare;
 
 /* An answer key, which only `score` takes, when no other format fits. */
 extern const rx_format rx_format_labels;

@@ -1,4 +1,5 @@
 #include "base/system.h"
+#include "shards/context.h"
 #include "shards/import/job.h"
 
 #include <errno.h>
@@ -32,6 +33,37 @@ static rx_status check_options(const rx_import_options *options, rx_error *err)
     return RX_OK;
 }
 
+static rx_opt_list contexts_of(const rx_import_options *options, rx_split split)
+{
+    return split == RX_TRAIN ? options->train_context
+           : split == RX_DEV ? options->dev_context
+                             : options->test_context;
+}
+
+/* Every file has contextual vectors of one size, or none has. */
+static rx_status measure_contexts(size_t *size, const rx_import_options *o, rx_error *err)
+{
+    if (!o->train_context.count && !o->dev_context.count && !o->test_context.count) return RX_OK;
+    for (int split = 0; split < RX_SPLITS; split++) {
+        rx_opt_list paths = contexts_of(o, split);
+        if (paths.count != files_of(o, split).count)
+            return RX_FAIL(err, RX_EINPUT,
+                           "--%s-context must name one file for each of the %zu of --%s",
+                           rx_split_names[split], files_of(o, split).count, rx_split_names[split]);
+        for (size_t i = 0; i < paths.count; i++) {
+            rx_context context;
+            rx_status s = rx_context_open(&context, paths.at[i], err);
+            rx_context_close(&context);
+            RX_TRY(s);
+            if (*size && context.size != *size)
+                return RX_FAIL(err, RX_EINPUT, "%s has vectors of size %zu, and %s has %zu",
+                               paths.at[i], context.size, o->train_context.at[0], *size);
+            *size = context.size;
+        }
+    }
+    return RX_OK;
+}
+
 static rx_status read_splits(rx_import_job *job, rx_error *err)
 {
     rx_dataset_info *info = &job->manifest.info;
@@ -42,7 +74,9 @@ static rx_status read_splits(rx_import_job *job, rx_error *err)
     rx_status s = RX_OK;
     for (int split = 0; split < RX_SPLITS; split++)
         for (size_t i = 0; s == RX_OK && i < files_of(job->options, split).count; i++)
-            s = rx_import_ingest(job, split, files_of(job->options, split).at[i], err);
+            s = rx_import_ingest(job, split, files_of(job->options, split).at[i],
+                                 info->context_size ? contexts_of(job->options, split).at[i] : NULL,
+                                 err);
     job->rejections = NULL;
     if (s == RX_OK) return rx_atomic_commit(&list, err);
     rx_atomic_commit(&list, &(rx_error){0});
@@ -91,12 +125,15 @@ static rx_status write_shards(rx_import_job *job, rx_vectors *vectors, rx_error 
                        " dropped",
                        train->rejected, train->dropped);
     RX_TRY(rx_import_strings(job, vectors, err));
+    RX_TRY(rx_import_write_pages(job, err));
     for (size_t i = 0; i < RX_SHARDS; i++) RX_TRY(rx_shard_commit(&job->writers[i], err));
     return RX_OK;
 }
 
 static rx_status run(rx_import_job *job, rx_vectors *vectors, rx_error *err)
 {
+    RX_TRY(measure_contexts(&job->manifest.info.context_size, job->options, err));
+    RX_TRY(rx_import_open_pages(job, err));
     RX_TRY(rx_import_claim(job, err));
     for (size_t i = 0; i < RX_SHARDS; i++) {
         job->writers[i].path = rx_path_of("%s/%s", job->work.text, rx_shard_name(i).text);
@@ -133,6 +170,7 @@ rx_status rx_import(const rx_import_options *options, rx_error *err)
     if (s == RX_OK) s = run(job, options->vectors ? &vectors : NULL, err);
 
     rx_vectors_close(&vectors);
+    rx_import_free_pages(job);
     rx_sorter_destroy(job->sorter);
     for (size_t i = 0; i < RX_SHARDS; i++) rx_shard_writer_free(&job->writers[i]);
     for (int kind = 0; kind < RX_TABLES; kind++) {

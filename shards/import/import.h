@@ -11,6 +11,12 @@
     X(list, dev, "", "FILE...", "Files on which the best weights are chosen") \
     X(list, test, "", "FILE...", "Files for the final score") \
     X(text, vectors, "", "FILE", "Word vectors: GloVe, word2vec or fastText") \
+    X(list, train_context, "", "FILE...", \
+      "Contextual vectors, as from 'relix embed', for each --train") \
+    X(list, dev_context, "", "FILE...", "The same for each --dev") \
+    X(list, test_context, "", "FILE...", "The same for each --test") \
+    X(text, entities, "", "FILE", "Wikipedia entity vectors, as wikipedia2vec's text") \
+    X(list, type_pages, "", "TYPE=TITLE...", "The page that stands for a type's unknown entities") \
     X(text, out, "", "DATA", "The folder to write") \
     X(real, dev_fraction, "0.1", "0..0.9", "Without --dev, the share of train to hold out") \
     X(text, negative, "", "LABEL", "The label for no relation, if its name is not a usual one") \

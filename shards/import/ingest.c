@@ -203,6 +203,7 @@ static rx_status store_batch(ingestion *in, const batch *b, rx_error *err)
                 RX_TRY(list_rejection(in, &e->sentences[i], err));
             else
                 count_kept(in, &e->sentences[i], &e->items[i]);
+            RX_TRY(rx_import_want_pages(in->job, &e->sentences[i], err));
             RX_TRY(rx_sorter_add(in->job->sorter, &e->items[i], err));
         }
     return RX_OK;
@@ -257,10 +258,11 @@ static rx_status take_turn(ingestion *in, size_t turn, rx_error *err)
     return s == RX_OK ? first_failure(in, err) : s;
 }
 
-static rx_status read_file(ingestion *in, const char *path, rx_error *err)
+static rx_status read_file(ingestion *in, const char *path, const char *context, rx_error *err)
 {
     const rx_import_options *options = in->job->options;
-    rx_reader_options reading = {.format = options->reader.format, .keep_empty = true};
+    rx_reader_options reading = {
+        .format = options->reader.format, .keep_empty = true, .context = context};
     RX_TRY(rx_reader_open(&in->reader, path, &reading, err));
     RX_TRY(cut_batch(in, &in->batches[0], err));
     for (size_t turn = 0; in->batches[0].count || in->batches[1].count; turn = !turn)
@@ -272,7 +274,8 @@ static rx_status read_file(ingestion *in, const char *path, rx_error *err)
     return RX_OK;
 }
 
-rx_status rx_import_ingest(rx_import_job *job, rx_split split, const char *path, rx_error *err)
+rx_status rx_import_ingest(rx_import_job *job, rx_split split, const char *path,
+                           const char *context, rx_error *err)
 {
     size_t threads = job->threads;
     ingestion *in = calloc(1, sizeof *in);
@@ -287,7 +290,7 @@ rx_status rx_import_ingest(rx_import_job *job, rx_split split, const char *path,
     in->earlier = job->intake[split].records;
     in->workers = memset(workers, 0, threads * sizeof *workers);
     in->threads = threads;
-    rx_status s = read_file(in, path, err);
+    rx_status s = read_file(in, path, context, err);
 
     for (size_t turn = 0; turn < 2; turn++) {
         for (size_t t = 0; t < threads; t++) rx_arena_free(&workers[t].arenas[turn]);

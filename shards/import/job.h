@@ -19,6 +19,13 @@ typedef struct {
     uint64_t content; /* a hash of the kept sentences, whatever their order */
 } rx_split_intake;
 
+/* The keys are those of shards/pages.h. */
+typedef struct {
+    rx_vectors file;
+    rx_table wanted, types, met_types;
+    RX_ARRAY(uint32_t) page_of; /* by type: its page among the wanted */
+} rx_import_pages;
+
 typedef struct {
     const rx_import_options *options;
     size_t threads;
@@ -32,6 +39,7 @@ typedef struct {
     uint32_t negative; /* its code, or RX_NO_ID */
     rx_sorter *sorter;
     FILE *rejections;
+    rx_import_pages pages;
 
     rx_manifest manifest;
     rx_shard_writer writers[RX_SHARDS];
@@ -60,7 +68,8 @@ static inline bool rx_item_rejected(const rx_sort_item *item)
 rx_status rx_import_claim(rx_import_job *job, rx_error *err);
 
 /* ingest.c: reads one file into the string tables and the sorter, and lists its rejections. */
-rx_status rx_import_ingest(rx_import_job *job, rx_split split, const char *path, rx_error *err);
+rx_status rx_import_ingest(rx_import_job *job, rx_split split, const char *path,
+                           const char *context, rx_error *err);
 
 /* strings.c: gives a string its code. */
 rx_status rx_strings_add(rx_strings *strings, rx_word *word, rx_error *err);
@@ -73,6 +82,12 @@ rx_status rx_import_arrange(rx_import_job *job, rx_error *err);
 
 /* strings.c: settles the vocabulary, and writes the vectors and strings. `vectors` may be NULL. */
 rx_status rx_import_strings(rx_import_job *job, rx_vectors *vectors, rx_error *err);
+
+/* entities.c: before the files are read; for each sentence; after them; and at the end. */
+rx_status rx_import_open_pages(rx_import_job *job, rx_error *err);
+rx_status rx_import_want_pages(rx_import_job *job, const rx_sentence *sentence, rx_error *err);
+rx_status rx_import_write_pages(rx_import_job *job, rx_error *err);
+void rx_import_free_pages(rx_import_job *job);
 
 /* folder.c: moves the finished files into DATA, the manifest last. */
 rx_status rx_import_publish(rx_import_job *job, rx_error *err);

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 from harness import json_lines, relix
 from runs import distance, few_sentences, make_data, result, train, weights
 
-PCNN = ["--preset", "capsule", "--architecture", "pcnn", "--filters", 21, "--learning-rate", 0.01]
+PCNN = ["--preset", "pcnn-att", "--filters", 21]
 
 
 @pytest.fixture(scope="module")

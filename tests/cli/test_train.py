@@ -95,7 +95,7 @@ def test_the_docs_list_every_preset(data, tmp_path):
 @pytest.mark.parametrize("level", ["sentence", "bag"])
 def test_every_preset_trains_at_both_levels(bags, tmp_path, preset, level):
     train(bags, tmp_path, "--preset", preset, "--level", level, "--steps", 3)
-    assert ("auc" if level == "bag" else "f1") in result(tmp_path)["test"]
+    assert ("auc" if level == "bag" and preset != "tagger" else "f1") in result(tmp_path)["test"]
 
 
 def test_bags_get_the_capsule_preset(bags, tmp_path):

@@ -8,7 +8,7 @@ import pytest
 from harness import json_lines, relix, write_lines
 from runs import distance, train, weights
 
-PAIRS = ["--preset", "capsule", "--two-pairs", "--level", "sentence", "--hidden", 16, "--learning-rate", 0.02]
+PAIRS = ["--preset", "capsule-pairs", "--hidden", 16, "--learning-rate", 0.02]
 RELATIONS = ["born", "joined", "bought"]
 TAILS = {relation: [f"{relation}{i}" for i in range(4)] for relation in RELATIONS}
 

@@ -1,5 +1,6 @@
 #include "tests/unit/sample_model.h"
 
+#include "model/panel.h"
 #include "tests/unit/testing.h"
 
 #include <stdlib.h>
@@ -12,6 +13,7 @@ static void parse(rx_model_options *options, const char *flags)
     snprintf(line, sizeof line,
              "--word-size 17 --position-size 3 --hidden 9 --pos-size 2 --ner-size 3 --hops-size 2 "
              "--attention-size 5 --path-size 6 --type-size 3 --capsules 3 --filters 19 "
+             "--character-size 4 "
              "--word-dropout 0.2 %s",
              flags);
     int argc = 0;
@@ -43,7 +45,16 @@ rx_model *sample_model(const char *flags, const rx_kernels *k, bool inverse)
                             .all_pairs = inverse};
     fill(&data.words, 'w', SAMPLE_WORDS);
     fill(&data.tags, 't', TAGS);
-    fill(&data.labels, 'r', SAMPLE_LABELS);
+    if (model->options.architecture == RX_TAGGER) {
+        data.has_negative = data.all_pairs = false;
+        fill(&data.labels, 't', (int)(data.train_labels = TAGS));
+    } else {
+        fill(&data.labels, 'r', SAMPLE_LABELS);
+    }
+    if (model->options.wikipedia_size) { /* for the unknown, and for two of the types */
+        for (const char *key = "?\0TYPE/ta\0TYPE/tb\0"; *key; key += strlen(key) + 1)
+            ASSERT_OK(rx_table_add(&model->lexicon.pages, NULL, key, strlen(key), &test_error));
+    }
     ASSERT_OK(rx_lexicon_build(&model->lexicon, &data, NULL, model->options.mask, &test_error));
     rx_table_free(&data.words);
     rx_table_free(&data.tags);
@@ -81,6 +92,11 @@ static rx_sentence *random_sentence(rx_stream *random, size_t longest, size_t pa
     s->tokens = random_words(random, 'w', SAMPLE_WORDS + 1, n, arena); /* one is unknown */
     s->pos = random_words(random, 't', TAGS, n, arena);
     s->ner = random_words(random, 't', TAGS, n, arena);
+    uint16_t *context = RX_TAKE(arena, uint16_t, n * SAMPLE_CONTEXT);
+    for (size_t i = 0; i < n * SAMPLE_CONTEXT; i++) /* from 0.5 to 1, with either sign */
+        context[i] = (uint16_t)(0x3F00 | (rx_random(random->key, n, i + 1) & 0x807F));
+    s->context = context;
+    s->context_size = SAMPLE_CONTEXT;
     s->heads = RX_TAKE(arena, uint32_t, n);
     uint32_t *order = RX_TAKE(arena, uint32_t, n);
     rx_stream_permutation(random, order, n);
@@ -99,14 +115,6 @@ static rx_sentence *random_sentence(rx_stream *random, size_t longest, size_t pa
     return s;
 }
 
-static rx_status fetch(void *context, size_t index, rx_example *example, rx_arena *arena,
-                       rx_error *err)
-{
-    (void)arena, (void)err;
-    *example = ((const rx_example *)context)[index];
-    return RX_OK;
-}
-
 void sample_sentences(sample_batch *batch, uint64_t seed, size_t sentences, size_t longest,
                       size_t pairs)
 {
@@ -122,6 +130,6 @@ void sample_sentences(sample_batch *batch, uint64_t seed, size_t sentences, size
         batch->examples[i] =
             (rx_example){s, i % pairs, seed + i, &batch->targets[i], .n_targets = 1};
     }
-    batch->work =
-        (rx_work){sentences * pairs, batch->tokens, batch->same_text, fetch, batch->examples, NULL};
+    batch->work = (rx_work){sentences * pairs, batch->tokens,   batch->same_text,
+                            rx_fetch_listed,   batch->examples, NULL};
 }

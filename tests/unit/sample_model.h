@@ -8,7 +8,7 @@
 /* `flags` are model options as on the command line, over sizes that are small and odd. */
 rx_model *sample_model(const char *flags, const rx_kernels *k, bool inverse);
 
-enum { SAMPLE_MOST = 160, SAMPLE_WORDS = 12, SAMPLE_LABELS = 4 };
+enum { SAMPLE_MOST = 160, SAMPLE_WORDS = 12, SAMPLE_LABELS = 4, SAMPLE_CONTEXT = 7 };
 
 typedef struct {
     rx_example examples[SAMPLE_MOST];

@@ -20,6 +20,9 @@ static const char *const variants[] = {
     "--architecture capsule --two-pairs",
     "--architecture pcnn",
     "--architecture pcnn --level bag",
+    "--attention dot --context-size 7 --wikipedia-size 5",
+    "--architecture tagger --context-size 7",
+    "--architecture tagger --character-size 0",
 };
 
 static rx_engine *engine_of(const rx_model *model, size_t threads, size_t cache_bytes)
@@ -122,7 +125,8 @@ static void gradients_match_finite_differences(void **state)
             rx_model *model = sample_model(variants[v], k, v % 2);
             float *flat = gradient_of(model, &batch.work, 1);
             for (size_t t = 0; t < model->params.n_tensors; t++)
-                check_tensor(model, &batch.work, &model->params.tensors[t], flat, variants[v]);
+                if (model->params.tensors[t].view != &model->pages)
+                    check_tensor(model, &batch.work, &model->params.tensors[t], flat, variants[v]);
             free(flat);
             rx_model_destroy(model);
         }
@@ -173,6 +177,7 @@ static void score_is_the_same_in_any_batch(void **state)
     (void)state;
     enum { CLASSES = 2 * SAMPLE_LABELS - 1 };
     for (size_t v = 0; v < RX_COUNT(variants); v++) {
+        if (strstr(variants[v], "tagger")) continue; /* it has no scores */
         sample_batch batch;
         sample_sentences(&batch, v, 40, 40, 3);
         rx_model *model = sample_model(variants[v], rx_cpu_kernels(0), true);

@@ -20,6 +20,7 @@
     X(tanh_max) X(tanh_max_back) \
     X(route_scratch) X(route) X(route_back) \
     X(softmax_rows) X(cross_entropy) X(margin_loss) \
+    X(crf_scratch) X(crf_loss) X(crf_decode) \
     X(distances) X(rank_loss) X(unit_rows) \
     X(sum_squares) X(update)
 // clang-format on

@@ -1,0 +1,13 @@
+/* model/tagging.h: find sentences' mentions with a tagger, or with several that vote. */
+#pragma once
+
+#include "model/panel.h"
+
+/* Makes found[i] the sentence given[i] with the mentions that most of the panel's members find, all
+ * pairs of them, and no labels. It borrows from given[i], and the rest is in the arena. A sentence
+ * that was rejected stays so, and one that lacks what a member needs becomes so. */
+rx_status rx_tag(rx_panel_engines *taggers, rx_sentence *found, const rx_sentence *given,
+                 size_t count, void (*tick)(void), rx_arena *arena, rx_error *err);
+
+/* Has a relation model, and any panel that it then leads, borrow the taggers. */
+rx_status rx_taggers_serve(const rx_panel *taggers, rx_model *model, rx_error *err);

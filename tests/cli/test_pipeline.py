@@ -1,0 +1,135 @@
+"""The tagger, alone and in front of a relation model."""
+
+import json
+import random
+
+import pytest
+
+from harness import json_lines, relix, write_lines
+from runs import distance, model_bytes, result, train, weights
+
+TAGGER = ["--preset", "tagger", "--hidden", 16, "--character-size", 8, "--epochs", 8, "--dropout", 0.1]
+FORMS = {
+    "P went to L": "visits",
+    "L was seen by P": "visits",
+    "P met P near L": None,
+    "P slept": None,
+    "it rained": None,
+}
+
+
+def records(count, seed, noise=0.0):
+    """Names are all but unique, so that only their spelling and their place show what they are."""
+    rng = random.Random(seed)
+    for _ in range(count):
+        form, relation = rng.choice(list(FORMS.items()))
+        tokens, entities = [], []
+        for word in form.split():
+            stem = "".join(rng.choices("abcdefg", k=4))
+            words = {"P": ["Mr", stem + "son"][rng.randrange(2) :], "L": [stem + "köln"]}.get(word, [word])
+            if word in "PL" and rng.random() >= noise:
+                entities.append({"type": word, "start": len(tokens), "end": len(tokens) + len(words)})
+            tokens += words
+        head = int(form.startswith("L"))
+        relations = [{"type": relation, "head": head, "tail": 1 - head}] if relation and len(entities) == 2 else []
+        yield {"tokens": tokens, "entities": entities, "relations": relations}
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("pipeline")
+    test = list(records(700, 1, noise=0.2))
+    test[0] = {"tokens": ["a"], "entities": [{"type": "P", "start": 0, "end": 9}], "relations": []}
+    splits = {"train": records(400, 0), "dev": records(50, 2), "test": test}
+    flags = [word for name, lines in splits.items() for word in (f"--{name}", write_lines(folder / name, lines))]
+    relix("import", *flags, "--out", folder / "data")
+    train(folder / "data", folder / "tagger", *TAGGER)
+    train(folder / "data", folder / "run", "--preset", "fast", "--epochs", 8)
+    return folder
+
+
+def counts(scores):
+    return scores["gold"], scores["predicted"], scores["correct"]
+
+
+def test_the_tagger_learns_from_every_sentence(folder):
+    assert result(folder / "tagger")["sentences"] == 8 * 400
+    assert result(folder / "tagger")["dev"]["f1"] > 0.95
+
+
+def test_raw_text_becomes_typed_triples(folder):
+    text = "Mr gabeson went to  faceköln\n\nit rained\r\ndeadköln was seen by cafeson\n"
+    lines = json_lines(relix("predict", folder / "run", "--tagger", folder / "tagger", stdin=text).stdout)
+    assert [(line["id"], line["h"], line["relation"], line["t"]) for line in lines] == [
+        (
+            1,
+            {"name": "Mr gabeson", "pos": [0, 10], "type": "P"},
+            "visits",
+            {"name": "faceköln", "pos": [20, 28], "type": "L"},
+        ),
+        (
+            3,
+            {"name": "cafeson", "pos": [21, 28], "type": "P"},
+            "visits",
+            {"name": "deadköln", "pos": [0, 8], "type": "L"},
+        ),
+    ]
+    as_json = "".join(json.dumps({"text": line}) + "\n" for line in text.splitlines() if line)
+    assert json_lines(relix("predict", folder / "run", "--tagger", folder / "tagger", stdin=as_json).stdout) == lines
+    tagged = relix("predict", folder / "tagger", stdin=text).stdout.splitlines()
+    assert json.loads(tagged[1]) == {"id": 2, "text": "it rained", "entities": []}
+    assert json.loads(relix("predict", folder / "run", stdin=tagged[0]).stdout) == lines[0] | {"id": "1"}
+    assert "tagger" in relix("predict", folder / "run", stdin=as_json, status=2).stdout
+
+
+@pytest.mark.parametrize("both_orders", [False, True])
+def test_scores_match_those_of_the_predictions(folder, tmp_path, both_orders):
+    run = folder / "run"
+    if both_orders:  # a model of single pairs, which has no backward classes
+        pairs = json_lines(relix("dump", folder / "data").stdout)
+        relix("import", "--train", write_lines(tmp_path / "pairs", pairs), "--out", tmp_path / "data")
+        train(tmp_path / "data", run := tmp_path / "run", "--preset", "fast", "--epochs", 4)
+    gold, gold_entities = set(), set()
+    for number, record in enumerate(json_lines((folder / "test").read_text()), 1):
+        spans = [(e["start"], e["end"], e["type"]) for e in record["entities"]]
+        gold_entities |= {(number, span) for span in spans}
+        gold |= {(number, spans[r["head"]], r["type"], spans[r["tail"]]) for r in record["relations"]}
+    tagged = json_lines(relix("predict", folder / "tagger", folder / "test", status=2).stdout)[1:]
+    entities = {(line["id"], (e["start"], e["end"], e["type"])) for line in tagged for e in line["entities"]}
+    pipeline = [run, "--tagger", folder / "tagger"]
+    answers = relix("predict", *pipeline, folder / "test", status=2).stdout
+    found = {
+        (line["id"], (*line["h"]["pos"], line["h"]["type"]), line["relation"], (*line["t"]["pos"], line["t"]["type"]))
+        for line in json_lines(answers)[1:]
+        if line["relation"] != "NA"
+    }
+    scores = json.loads(relix("eval", *pipeline, folder / "data", "--json").stdout)
+    assert counts(scores) == (len(gold), len(found), len(gold & found))
+    assert 0.9 * len(gold) < len(gold & found) < len(found)
+    assert counts(scores["entities"]) == (len(gold_entities), len(entities), len(gold_entities & entities))
+    assert scores["entities"] == result(folder / "tagger")["test"]
+    for source in ("data", "test"):
+        assert json.loads(relix("eval", *pipeline, folder / source, "--json", ranks=2).stdout) == scores
+
+
+def test_taggers_resume_spread_over_ranks_and_vote(folder, tmp_path):
+    train(folder / "data", tmp_path / "one", *TAGGER, "--steps", 10)
+    train(folder / "data", tmp_path / "three", *TAGGER, "--steps", 10, ranks=3)
+    assert distance(weights(tmp_path / "three"), weights(tmp_path / "one")) < 1e-3
+    train(folder / "data", tmp_path / "one", *TAGGER)
+    assert model_bytes(tmp_path / "one") == model_bytes(folder / "tagger")
+
+    train(folder / "data", tmp_path / "all", *TAGGER, "--steps", 25, "--seeds", "1-3")
+
+    def spans(run):
+        lines = json_lines(relix("predict", run, folder / "dev").stdout)
+        return {(line["id"], e["start"], e["end"], e["type"]) for line in lines for e in line["entities"]}
+
+    a, b, c = (spans(tmp_path / "all" / f"seed-{seed}") for seed in (1, 2, 3))
+    assert a != b
+    assert spans(tmp_path / "all") == a & b | a & c | b & c
+
+
+def test_models_in_the_wrong_place_are_refused(folder):
+    assert "--preset tagger" in relix("predict", folder / "run", "--tagger", folder / "run", status=2).stderr
+    assert "itself a tagger" in relix("predict", folder / "tagger", "--tagger", folder / "tagger", status=2).stderr

@@ -1,0 +1,248 @@
+/* Ranks may meet different labels, so a product is a run of strings: a byte of flags, then a name.
+ */
+#include "trainer/pipeline.h"
+
+#include "model/network.h"
+#include "trainer/tally.h"
+
+#include <stdlib.h>
+
+enum { GOLD = 1, FOUND = 2, RELATION = 4, SENTENCE = 8, REJECTION = 16 };
+enum { CACHE_BYTES = 24 << 20 }; /* for each thread */
+
+rx_status rx_pipeline_tally_init(rx_pipeline_tally *t, const rx_panel *panel, const char *negative,
+                                 rx_error *err)
+{
+    *t = (rx_pipeline_tally){.panel = panel, .negative = negative};
+    RX_TRY(rx_scorer_create(&t->scorers[0], NULL, err));
+    return rx_scorer_create(&t->scorers[1], NULL, err);
+}
+
+static void note(FILE *out, int flags, const char *name)
+{
+    fprintf(out, "%c%s%c", flags, name, 0);
+}
+
+static const char *type_of(const rx_panel *panel, const rx_mention *m)
+{
+    return rx_panel_taggers(panel)->lexicon->typed && m->type.text ? m->type.text
+                                                                   : RX_UNTYPED_LABEL;
+}
+
+/* For each gold mention, the found one that is the same, or RX_NO_ID. */
+static void grade_mentions(FILE *out, uint32_t *match, const rx_panel *panel,
+                           const rx_sentence *gold, const rx_sentence *found)
+{
+    bool right[RX_MOST_MENTIONS] = {0};
+    for (size_t g = 0; g < gold->n_mentions; g++) {
+        const rx_mention *m = &gold->mentions[g];
+        uint32_t same = RX_NO_ID;
+        for (uint32_t f = 0; f < found->n_mentions; f++)
+            if (memcmp(&m->tokens, &found->mentions[f].tokens, sizeof m->tokens) == 0 &&
+                strcmp(type_of(panel, m), type_of(panel, &found->mentions[f])) == 0)
+                same = f;
+        if (same == RX_NO_ID)
+            note(out, GOLD, type_of(panel, m));
+        else
+            right[same] = true;
+        if (g < RX_MOST_MENTIONS) match[g] = same;
+    }
+    for (size_t f = 0; f < found->n_mentions; f++)
+        note(out, right[f] ? GOLD | FOUND : FOUND, type_of(panel, &found->mentions[f]));
+}
+
+/* Which of the found pairs would have this label from head to tail, or SIZE_MAX. model/chunk.c has
+ * their order. */
+static size_t pair_of(rx_label *label, size_t head, size_t tail, size_t mentions, bool inverse)
+{
+    size_t first = rx_min(head, tail), second = rx_max(head, tail);
+    if (first == second || second >= mentions) return SIZE_MAX;
+    bool backwards = label->reversed != (head > tail);
+    label->reversed = backwards && inverse;
+    size_t pair = first * (2 * mentions - first - 1) / 2 + second - first - 1;
+    return backwards && !inverse ? pair + mentions * (mentions - 1) / 2 : pair;
+}
+
+/* Notes the gold relations as hits or misses. `answers` has each found pair's class, and loses
+ * those that hit. */
+static void grade_gold(FILE *out, const rx_pipeline_tally *t, const rx_sentence *gold,
+                       const uint32_t *match, size_t mentions, uint32_t *answers)
+{
+    for (const rx_pair *p = gold->pairs; p < gold->pairs + gold->n_pairs; p++)
+        for (size_t i = 0; i < p->n_labels; i++) {
+            rx_label label = p->labels[i];
+            if (rx_means_negative(t->panel, t->negative, label.name)) continue;
+            size_t pair = mentions ? pair_of(&label, match[p->head], match[p->tail], mentions,
+                                             t->panel->lexicon->inverse)
+                                   : SIZE_MAX;
+            const rx_label *said = pair != SIZE_MAX && answers[pair] != RX_NO_ID
+                                       ? &t->panel->labels[answers[pair]]
+                                       : NULL;
+            bool hit =
+                said && rx_word_equal(said->name, label.name) && said->reversed == label.reversed;
+            note(out, RELATION | GOLD | (hit ? FOUND : 0), label.name.text);
+            if (hit) answers[pair] = RX_NO_ID;
+        }
+}
+
+static rx_status grade(FILE *out, const void *tally, rx_chunk *chunk, rx_error *err)
+{
+    const rx_pipeline_tally *t = tally;
+    const rx_panel *p = t->panel;
+    uint32_t match[RX_MOST_MENTIONS],
+        *answers = RX_TAKE(&chunk->arena, uint32_t, chunk->n_examples);
+    if (!answers) return RX_NO_MEMORY(err, "scores");
+    for (size_t e = 0; e < chunk->n_examples; e++)
+        answers[e] = (uint32_t)rx_panel_best(p, chunk->marks + e * p->width, RX_SENTENCE_LEVEL);
+    for (size_t i = 0; i < chunk->n_sentences; i++) {
+        const rx_sentence *gold = &chunk->given[i], *found = &chunk->sentences[i];
+        note(out, SENTENCE, "");
+        if (found->error) fprintf(out, "%c%zu: %s%c", REJECTION, gold->line, found->error, 0);
+        if (p->taggers && !gold->error && !gold->labelled)
+            return RX_FAIL(err, RX_EINPUT, "line %zu: the record has no relation to score against",
+                           gold->line);
+        grade_mentions(out, match, p, gold, found);
+        if (!p->taggers) continue;
+        grade_gold(out, t, gold, match, found->error ? 0 : found->n_mentions, answers);
+        for (size_t pair = 0; !found->error && pair < found->n_pairs; pair++, answers++)
+            if (*answers != RX_NO_ID && *answers >= p->lexicon->has_negative)
+                note(out, RELATION | FOUND, p->labels[*answers].name.text);
+    }
+    return RX_OK;
+}
+
+rx_status rx_pipeline_grade(const void *tally, rx_chunk *chunk, rx_error *err)
+{
+    return rx_chunk_print(chunk, grade, tally, err);
+}
+
+rx_status rx_pipeline_tally_add(rx_pipeline_tally *t, rx_bytes product, rx_error *err)
+{
+    for (size_t at = 0; at < product.size;) {
+        const char *entry = (const char *)product.data + at;
+        rx_label label = {rx_word_of(entry + 1), false};
+        at += label.name.size + 2;
+        t->sentences += *entry == SENTENCE;
+        if (*entry == REJECTION && !*t->first_rejected.cause)
+            rx_error_set(&t->first_rejected, NULL, 0, "%s", label.name.text);
+        if (*entry & (GOLD | FOUND))
+            RX_TRY(rx_scorer_add_example(t->scorers[(*entry & RELATION) != 0], &label,
+                                         (*entry & GOLD) != 0, &label, (*entry & FOUND) != 0, err));
+    }
+    return RX_OK;
+}
+
+/* With spans in question there is no fixed set of examples, and so no accuracy. */
+static rx_status scores_of(json_object **out, const rx_pipeline_tally *t, bool relations,
+                           rx_error *err)
+{
+    RX_TRY(rx_scorer_sentence_scores(t->scorers[relations], out, err));
+    json_object_object_del(*out, "unanswered");
+    json_object_object_add(*out, "accuracy", NULL);
+    rx_json_set_count(*out, "examples", t->sentences);
+    return RX_OK;
+}
+
+rx_status rx_pipeline_tally_finish(rx_pipeline_tally *t, rx_verdict *verdict, rx_error *err)
+{
+    verdict->threshold = t->panel->threshold;
+    RX_TRY(scores_of(&verdict->scores, t, t->panel->taggers != NULL, err));
+    if (!t->panel->taggers) return RX_OK;
+    json_object *entities;
+    RX_TRY(scores_of(&entities, t, false, err));
+    json_object_object_add(verdict->scores, "entities", entities);
+    return RX_OK;
+}
+
+void rx_pipeline_tally_free(rx_pipeline_tally *t)
+{
+    rx_scorer_destroy(t->scorers[0]);
+    rx_scorer_destroy(t->scorers[1]);
+}
+
+typedef struct {
+    rx_pipeline_tally tally;
+    rx_crew crew;
+    rx_chunk chunk;
+    RX_ARRAY(char) products;
+    RX_ARRAY(size_t) sizes;
+} evaluator;
+
+static void start_chunk(rx_chunk *chunk)
+{
+    rx_arena_reset(&chunk->arena);
+    *chunk = (rx_chunk){.arena = chunk->arena};
+}
+
+static rx_status grade_frame(evaluator *e, const rx_dataset *data, rx_split split, size_t index,
+                             rx_error *err)
+{
+    rx_chunk *chunk = &e->chunk;
+    rx_frame frame;
+    RX_TRY(rx_frame_load(&frame, data, split, index, RX_WITH_ORIGIN, &chunk->arena, err));
+    chunk->sentences = RX_TAKE(&chunk->arena, rx_sentence, frame.n_examples);
+    if (!chunk->sentences) return RX_NO_MEMORY(err, "sentences");
+    for (size_t i = 0; i < frame.n_examples; i++)
+        RX_TRY(rx_frame_sentence(&chunk->sentences[chunk->n_sentences++], &frame, i, &chunk->arena,
+                                 err));
+    RX_TRY(rx_chunk_compute(chunk, &e->crew, err));
+    for (size_t i = 0; i < chunk->n_sentences; i++)
+        if (chunk->sentences[i].error)
+            return RX_FAIL(err, RX_EINPUT, "%s record %llu: %s", rx_split_names[split],
+                           (unsigned long long)chunk->sentences[i].number,
+                           chunk->sentences[i].error);
+    return rx_pipeline_grade(&e->tally, chunk, err);
+}
+
+static rx_status miss(void *context, const rx_sentence *sentence, rx_error *err)
+{
+    evaluator *e = context;
+    start_chunk(&e->chunk);
+    e->chunk.given = sentence;
+    e->chunk.sentences = &(rx_sentence){.error = sentence->error};
+    e->chunk.n_sentences = 1;
+    RX_TRY(rx_pipeline_grade(&e->tally, &e->chunk, err));
+    return rx_pipeline_tally_add(&e->tally, e->chunk.product, err);
+}
+
+/* Collective: brings each rank's product to the first, which counts them. */
+static rx_status gather(evaluator *e, rx_group *group, rx_error *err)
+{
+    size_t total = 0, mine = 0, rank = rx_group_rank(group);
+    rx_group_counts(group, e->sizes.at, e->chunk.product.size);
+    for (size_t r = 0; r < rx_group_size(group); total += e->sizes.at[r++])
+        if (r == rank) mine = total;
+    RX_TRY(rx_group_agree(group, RX_RESERVE(e->products, total, err), err));
+    if (e->chunk.product.size)
+        memcpy(e->products.at + mine, e->chunk.product.data, e->chunk.product.size);
+    rx_group_collect(group, e->products.at, e->sizes.at, 1);
+    return rank ? RX_OK : rx_pipeline_tally_add(&e->tally, (rx_bytes){e->products.at, total}, err);
+}
+
+rx_status rx_pipeline_evaluate(rx_verdict *verdict, const rx_panel *panel, size_t threads,
+                               const rx_dataset *data, rx_split split, rx_group *group,
+                               rx_error *err)
+{
+    const rx_dataset_info *info = rx_dataset_about(data);
+    size_t frames = info->splits[split].n_frames, ranks = rx_group_size(group),
+           rank = rx_group_rank(group);
+    evaluator e = {.crew.tick = rx_group_beat};
+    rx_status s = rx_pipeline_tally_init(&e.tally, panel, rx_dataset_negative(data), err);
+    if (s == RX_OK) s = rx_crew_init(&e.crew, panel, threads, threads * CACHE_BYTES, err);
+    if (s == RX_OK) s = RX_RESERVE(e.sizes, ranks, err);
+    for (size_t first = 0; first < frames; first += ranks) {
+        start_chunk(&e.chunk);
+        if (s == RX_OK && first + rank < frames)
+            s = grade_frame(&e, data, split, first + rank, err);
+        if ((s = rx_group_agree(group, s, err)) != RX_OK) break;
+        s = gather(&e, group, err);
+    }
+    if (s == RX_OK && !rank) s = rx_dataset_rejected(data, split, miss, &e, err);
+    if (s == RX_OK && !rank) s = rx_pipeline_tally_finish(&e.tally, verdict, err);
+    rx_pipeline_tally_free(&e.tally);
+    rx_crew_free(&e.crew);
+    rx_arena_free(&e.chunk.arena);
+    free(e.products.at);
+    free(e.sizes.at);
+    return rx_group_agree(group, s, err);
+}
