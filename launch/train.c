@@ -6,6 +6,7 @@
 #include "launch/presets.h"
 #include "trainer/ensemble.h"
 #include "trainer/folder.h"
+#include "trainer/report/keep.h"
 #include "trainer/summary.h"
 
 #include <stdlib.h>
@@ -183,6 +184,7 @@ static rx_status prepare_and_train(training *t, rx_call *call, rx_error *err)
     json_object *result;
     RX_TRY(t->seeds ? rx_train_ensemble(&result, run, &t->members, world, err)
                     : rx_train(&result, run, world, err));
+    if (result) rx_keep_data_path(t->out, call->options.arguments.at[0]);
     if (result) rx_result_print(stdout, result);
     json_object_put(result);
     rx_note("The %s is in %s.", t->seeds ? "ensemble" : "model", t->out);

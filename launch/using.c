@@ -36,8 +36,9 @@ rx_status rx_using_load(rx_using *u, const rx_call *call, size_t count, rx_error
     u->tags = u->tagger || rx_model_settings(u->members.at[0])->architecture == RX_TAGGER;
     u->reading.context = u->context;
     int level = u->level > RX_BAG_LEVEL ? rx_model_settings(u->members.at[0])->level : u->level;
-    u->how = (rx_evaluation){u->members.at, u->members.count, (rx_level)level,
-                             u->place.threads ? u->place.threads : rx_group_threads(call->world)};
+    u->how =
+        (rx_evaluation){u->members.at, u->members.count, (rx_level)level,
+                        u->place.threads ? u->place.threads : rx_group_threads(call->world), NULL};
     return RX_OK;
 }
 

@@ -132,6 +132,8 @@ static rx_status evaluate(evaluator *e, rx_verdict *verdict, const rx_evaluation
         RX_TRY(rx_group_agree(e->group, s, err));
         rx_group_collect(e->group, e->marks.at, e->counts.at, e->panel.width * sizeof(float));
         if (first) s = tally_round(e, err);
+        if (how->marks)
+            fwrite(e->marks.at, sizeof(float), e->places.count * e->panel.width, how->marks);
     }
     if (first && s == RX_OK)
         s = rx_dataset_rejected(e->data, e->split, rx_tally_miss, &e->tally, err);

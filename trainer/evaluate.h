@@ -10,6 +10,7 @@ typedef struct {
     size_t n_models;
     rx_level level;
     size_t threads;
+    FILE *marks; /* if not NULL, the first rank writes a split's marks there, in stored order */
 } rx_evaluation;
 
 typedef struct {

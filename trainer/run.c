@@ -7,6 +7,7 @@
 #include "trainer/checkpoint.h"
 #include "trainer/evaluate.h"
 #include "trainer/folder.h"
+#include "trainer/report/keep.h"
 #include "trainer/scorer.h"
 
 #include <math.h>
@@ -207,7 +208,8 @@ static rx_status take_step(trainer *t, rx_step *step, rx_error *err)
 
 static rx_evaluation evaluation_of(const rx_run *run, rx_model *const *models, size_t n_models)
 {
-    return (rx_evaluation){models, n_models, (rx_level)run->recipe->model.level, run->threads};
+    return (rx_evaluation){models, n_models, (rx_level)run->recipe->model.level, run->threads,
+                           NULL};
 }
 
 static rx_status evaluate_dev(trainer *t, rx_verdict *verdict, rx_error *err)
@@ -302,8 +304,15 @@ rx_status rx_score_splits(json_object *result, const rx_run *run, rx_model *cons
     rx_evaluation how = evaluation_of(run, models, n_models);
     for (rx_split split = RX_DEV; split < RX_SPLITS; split++) {
         rx_verdict verdict = {0};
-        if (has_split(run, split))
-            RX_TRY(rx_evaluate_split(&verdict, &how, run->data, split, group, err));
+        if (has_split(run, split)) {
+            rx_atomic_file kept = {0};
+            if (n_models == 1 && rx_group_rank(group) == 0)
+                rx_kept_begin(&kept, (rx_kept){run->folder, models[0], run->data, split});
+            how.marks = kept.stream;
+            rx_status s = rx_evaluate_split(&verdict, &how, run->data, split, group, err);
+            rx_kept_end(&kept, s == RX_OK);
+            RX_TRY(s);
+        }
         if (rx_group_rank(group) == 0)
             json_object_object_add(result, rx_split_names[split], verdict.scores);
     }
