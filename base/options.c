@@ -76,7 +76,8 @@ static const char *choice_at(const char *range, int index, int *size)
 {
     for (; index > 0; index--) {
         range = strchr(range, '|');
-        if (!range++) return NULL;
+        if (!range) return NULL;
+        range++;
     }
     *size = (int)strcspn(range, "|");
     return range;

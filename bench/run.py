@@ -29,7 +29,7 @@ BUILD = Path(os.environ.get("RELIX_BUILD", ROOT / "build")).resolve()
 DATA = Path(os.environ.get("RELIX_DATA", ROOT.parent / "shared" / "data"))
 CORES = len(os.sched_getaffinity(0))
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
-MPIRUN += ["--mca", "oob_tcp_if_include", "lo", "--mca", "btl_tcp_if_include", "lo"]
+os.environ.update(OMPI_MCA_oob_tcp_if_include="lo", OMPI_MCA_btl_tcp_if_include="lo")
 
 
 @dataclass(frozen=True)

@@ -31,8 +31,9 @@ rx_status rx_call_parse(rx_call *call, rx_error *err);
 
 #define RX_COMMANDS(X) \
     X(import) \
-    X(inspect) X(dump) X(train) X(predict) X(eval) X(score) X(transe) X(report) X(annotate) \
-        X(embed) X(doctor) X(demo)
+    X(inspect) \
+    X(dump) X(train) X(predict) X(eval) X(score) X(transe) X(report) X(annotate) X(embed) \
+        X(doctor) X(demo)
 
-#define RX_DECLARE_COMMAND(name) extern const rx_command rx_command_##name __attribute__((weak));
+#define RX_DECLARE_COMMAND(name) extern const rx_command rx_command_##name;
 RX_COMMANDS(RX_DECLARE_COMMAND)

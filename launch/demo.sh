@@ -1,13 +1,18 @@
 #!/usr/bin/env bash
 # Builds relix, then on two ranks imports an invented corpus, trains a sentence-level and a
-# bag-level model, scores them, and predicts a few new sentences. All of it goes to build/demo.
+# bag-level model, scores them, predicts a few new sentences, and writes a report. All of it goes
+# to build/demo.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 "$root/launch/setup.sh"
 build=$(cd "${RELIX_BUILD:-$root/build}" && pwd)
+# shellcheck source=launch/packages.sh
+source "$root/launch/packages.sh"
+RELIX_VENV=${RELIX_VENV:-$build/venv}
+python_environment "$root/python/requirements.txt"
 mkdir -p "$build/demo"
 cd "$build/demo"
-rm -rf corpus data sentences bags # an earlier demo's
+rm -rf corpus data sentences bags report # an earlier demo's
 
 # Ranks on one machine need no network, and may have to share a core.
 export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo
@@ -28,5 +33,7 @@ alone import --train corpus/train-plain.jsonl --dev corpus/dev-plain.jsonl \
 on_two_ranks train data --out sentences --preset fast
 on_two_ranks train data --out bags --preset capsule
 alone predict sentences corpus/new.jsonl
+RELIX_PYTHON=$RELIX_VENV/bin/python alone report sentences --out report
 
 printf '\nThe models are in %s and %s.\n' "$PWD/sentences" "$PWD/bags"
+printf 'Open %s in a browser.\n' "$PWD/report/index.html"

@@ -48,7 +48,7 @@ static void print_scores(json_object *scores)
 static rx_status run(rx_call *call, rx_error *err)
 {
     eval_options options;
-    rx_using u = {0};
+    rx_using u = {.reading.keep_empty = true};
     rx_options_add(&call->options, "Scores", table, &options);
     RX_TRY(rx_using_parse(&u, call, err));
 

@@ -17,7 +17,7 @@ static void print_commands(FILE *out)
           "Usage: relix COMMAND [OPTIONS]\n\n",
           out);
     for (size_t i = 0; i < N_COMMANDS; i++)
-        if (commands[i]) fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
+        fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\n'relix COMMAND --help' gives its options and examples.\n", out);
 }
 
@@ -25,7 +25,7 @@ static rx_status find_command(const rx_command **out, const char *name, rx_error
 {
     const char *near = NULL;
     for (size_t i = 0; i < N_COMMANDS; i++) {
-        if (!(*out = commands[i])) continue;
+        *out = commands[i];
         if (strcmp(name, commands[i]->name) == 0) return RX_OK;
         if (rx_name_distance(name, commands[i]->name) <= 2) near = commands[i]->name;
     }

@@ -34,11 +34,10 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-# Makes the Python environment RELIX_VENV, by default in the build folder, and installs the
-# requirements file $1 there unless it has been already.
+# Makes the Python environment RELIX_VENV, and installs the requirements file $1 there once.
 python_environment() {
-    export RELIX_VENV=${RELIX_VENV:-${RELIX_BUILD:-$root/build}/venv}
-    local installed=$RELIX_VENV/installed-$(cksum <"$1" | cut -d' ' -f1)
+    local installed
+    installed=$RELIX_VENV/installed-$(cksum <"$1" | cut -d' ' -f1)
     [[ ! -e $installed ]] || return 0
     python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
     python3 -m venv "$RELIX_VENV"

@@ -12,6 +12,7 @@ source "$root/launch/packages.sh"
 "$root/launch/setup.sh"
 RELIX_BUILD=$(cd "${RELIX_BUILD:-$root/build}" && pwd)
 export RELIX_BUILD
+RELIX_VENV=${RELIX_VENV:-$RELIX_BUILD/venv}
 
 python_environment "$root/tests/requirements.txt"
 (cd "$RELIX_BUILD" && ctest --output-on-failure --parallel "$(nproc)")

@@ -12,4 +12,5 @@ typedef struct {
 typedef struct {
     const rx_unit *units;
     size_t count; /* at least 1 */
+    size_t size;  /* of a full batch; the loss is divided by it, so every unit weighs the same */
 } rx_batch;

@@ -229,7 +229,7 @@ rx_status rx_plan_batch(rx_plan *plan, rx_batch *batch, uint64_t seed, uint64_t 
         plan->loaded = true;
     }
     size_t first = plan->batch_order[in_epoch % window_steps] * size;
-    *batch = (rx_batch){plan->units + first, rx_min(size, plan->count - first)};
+    *batch = (rx_batch){plan->units + first, rx_min(size, plan->count - first), size};
     return RX_OK;
 }
 

@@ -75,7 +75,7 @@ static rx_status select_sentences(rx_stepper *st, rx_status s, rx_error *err)
 static rx_status differentiate(rx_stepper *st, bool staged, rx_error *err)
 {
     rx_work work;
-    float scale = 1 / (float)st->step->batch->count;
+    float scale = 1 / (float)st->step->batch->size;
     RX_TRY(rx_lessons_share(&st->lessons, &work, st->group, err));
     return staged ? rx_stages_run(&st->stages, &st->gradient, &work, scale, err)
                   : rx_engine_differentiate(st->engine, &st->gradient, &work, scale, err);
@@ -86,7 +86,8 @@ static rx_status update(rx_pass *pass, void *context, rx_error *err)
     rx_stepper *st = context;
     rx_step_result *result = st->result;
     const rx_sparse *words = st->gradient.words;
-    result->loss = st->gradient.loss;
+    const rx_batch *batch = st->step->batch;
+    result->loss = st->gradient.loss * (double)batch->size / (double)batch->count;
     result->norm = rx_optimiser_norm(&st->optimiser, &st->gradient);
     if (!isfinite(result->loss) || !isfinite(result->norm))
         return RX_FAIL(err, RX_EFAILED,

@@ -13,19 +13,8 @@ RELIX = BUILD / "relix"
 REAL_DATA = Path(os.environ.get("RELIX_DATA", ROOT.parent / "shared" / "data"))
 SANITIZED = "RELIX_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 
-MPIRUN = [
-    "mpirun",
-    "--allow-run-as-root",
-    "--oversubscribe",
-    "--bind-to",
-    "none",
-    "--mca",
-    "oob_tcp_if_include",
-    "lo",
-    "--mca",
-    "btl_tcp_if_include",
-    "lo",
-]
+MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
+os.environ.update(OMPI_MCA_oob_tcp_if_include="lo", OMPI_MCA_btl_tcp_if_include="lo")
 
 needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="RELIX_DATA holds no real data sets")
 
