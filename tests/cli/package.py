@@ -8,6 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest
+
 from harness import BUILD, SANITIZED, json_lines, relix
 
 needs_plain_build = pytest.mark.skipif(SANITIZED, reason="Python cannot load a sanitized library")

@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from harness import json_lines, relix
 from safetensors import safe_open
 from safetensors.numpy import load_file
+
+from harness import json_lines, relix
 
 PYTHON = os.environ.get("RELIX_PEER_PYTHON", sys.executable)
 HAS_TORCH = subprocess.run([PYTHON, "-c", "import importlib.util as u; assert u.find_spec('torch')"]).returncode == 0

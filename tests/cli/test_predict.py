@@ -6,8 +6,9 @@ import subprocess
 from collections import Counter, defaultdict
 
 import pytest
-from harness import command, json_lines, relix, write_lines
 from safetensors import safe_open
+
+from harness import command, json_lines, relix, write_lines
 
 SMALL = ["--hidden", 16, "--word-size", 16, "--capsules", 4, "--attention-size", 8, "--path-size", 8, "--epochs", 4]
 ADA = {"text": "Ada lebt in Köln, sagt Bo.", "h": {"pos": [0, 3]}, "t": {"pos": [12, 16]}}
