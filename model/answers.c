@@ -209,12 +209,19 @@ static void keep_word(rx_word *word, rx_arena *arena)
     if (word->text) word->text = rx_arena_text(arena, word->text, word->size);
 }
 
+static void keep_mention(rx_mention *m, rx_arena *arena)
+{
+    keep_word(&m->name, arena);
+    keep_word(&m->entity, arena);
+    keep_word(&m->type, arena);
+}
+
 /* A copy that outlives its chunk. */
 static const witness *keep(witness w, rx_arena *arena)
 {
-    rx_word *words[] = {&w.id,        &w.head.name,   &w.head.entity, &w.head.type,
-                        &w.tail.name, &w.tail.entity, &w.tail.type};
-    for (size_t i = 0; i < RX_COUNT(words); i++) keep_word(words[i], arena);
+    keep_word(&w.id, arena);
+    keep_mention(&w.head, arena);
+    keep_mention(&w.tail, arena);
     rx_word *tokens = RX_TAKE(arena, rx_word, w.n_tokens);
     float *attention = RX_TAKE(arena, float, w.n_tokens);
     for (size_t t = 0; t < w.n_tokens; t++) {

@@ -29,10 +29,11 @@ typedef struct {
 } rx_format;
 
 /* In the order in which they are tried. */
+// clang-format off
 #define RX_FORMATS(X) \
-    X(tacred) \
-    X(fewrel) \
-    X(opennre) X(old_opennre) X(wikidata) X(spert) X(dygie) X(casrel) X(csv) X(semeval) X(thunlp)
+    X(tacred) X(fewrel) X(opennre) X(old_opennre) X(wikidata) X(spert) \
+    X(dygie) X(casrel) X(csv) X(semeval) X(thunlp)
+// clang-format on
 
 #define RX_DECLARE_FORMAT(name) extern const rx_format rx_format_##name;
 RX_FORMATS(RX_DECLARE_FORMAT)

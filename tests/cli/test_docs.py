@@ -9,12 +9,16 @@ import shutil
 import subprocess
 
 import pytest
+
 from harness import MPIRUN, RELIX, ROOT, json_lines, relix
 from package import ENVIRONMENT, needs_plain_build
 
 # A command is `relix`, alone, under mpirun or in a pipe. Those that need a download have tests of their own.
 COMMAND = re.compile(r"(mpirun .*)?relix (?!annotate|embed)")
-PAGES = ["README.md", *(f"docs/{name}.md" for name in "data training models prediction scores cluster reports".split())]
+PAGES = [
+    "README.md",
+    *(f"docs/{name}.md" for name in ["data", "training", "models", "prediction", "scores", "cluster", "reports"]),
+]
 PLACEHOLDERS = {"FILE|DATA": "data", "[FILE]": "new.jsonl", "DATA": "data", "RUN": "new-run", "MODEL": "run"}
 SMALL = "--hidden 8 --attention-size 8 --path-size 8 --capsules 2 --epochs 1 --threads 1"
 
