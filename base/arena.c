@@ -109,8 +109,9 @@ void rx_arena_reset(rx_arena *arena)
         for (rx_arena_block *block = arena->first; block; block = block->next) total += block->size;
         rx_arena_free(arena);
         arena->wanted = total + total / 4; /* pages that are never touched cost nothing */
+    } else if (arena->first) {
+        ASAN_POISON_MEMORY_REGION(arena->first->bytes, arena->first->size);
     }
-    if (arena->first) ASAN_POISON_MEMORY_REGION(arena->first->bytes, arena->first->size);
     arena->current = NULL;
     arena->used = 0;
 }

@@ -26,8 +26,9 @@ uint32_t rx_table_find(const rx_table *table, const char *text, size_t size)
 
 void rx_table_prefetch(const rx_table *table, const rx_word *words, size_t count)
 {
-    const UT_hash_bucket *buckets[64];
-    count = table->index ? rx_min(count, RX_COUNT(buckets)) : 0;
+    enum { MOST = 64 };
+    const UT_hash_bucket *buckets[MOST];
+    count = table->index ? rx_min(count, MOST) : 0;
     for (size_t i = 0; i < count; i++) {
         unsigned hash, bucket;
         HASH_VALUE(words[i].text, words[i].size, hash);
