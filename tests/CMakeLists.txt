@@ -13,3 +13,8 @@ foreach(source ${programs})
   target_link_libraries(${name} PRIVATE rx_testing)
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
+
+# The example is built here too, so that it gets the project's warnings and lint.
+add_executable(example_predict ../examples/predict.c)
+target_include_directories(example_predict PRIVATE ../model)
+target_link_libraries(example_predict PRIVATE librelix)
