@@ -202,15 +202,8 @@ class Bench:
 
         one = self.work / "one.json"
         one.write_text(relix("dump", data, "--split", "test").output.partition("\n")[0])
-        starts = sorted((relix("predict", run, one) for _ in range(21)), key=lambda timing: timing.seconds)
-        row(
-            "Predict one sentence from process start, median",
-            f"{1e3 * starts[10].seconds:.0f} ms",
-            "",
-            "",
-            "",
-            f"{starts[10].mib:.0f}",
-        )
+        starts = sorted(relix("predict", run, one).seconds for _ in range(21))
+        row("Predict one sentence from process start, median", f"{1e3 * starts[10]:.0f} ms")
 
 
 def row(*cells: str) -> None:
