@@ -8,7 +8,6 @@ clock from process start, files written and synced; the peer only while it reads
 import argparse
 import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -41,18 +40,27 @@ def repeat(source: Path, sentences: int, path: Path) -> Path:
     return path
 
 
-def time_relix(relix: Path, corpus: Path, *flags: str) -> tuple[float, float]:
+def measure(*command: Path | str) -> tuple[float, float]:
     """Seconds, and peak memory in MiB."""
-    data = corpus.with_suffix(".data")
     start = time.perf_counter()
-    child = subprocess.Popen([relix, "import", "--train", corpus, "--out", data, *flags], stderr=subprocess.DEVNULL)
+    child = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     _, status, usage = os.wait4(child.pid, 0)
     seconds = time.perf_counter() - start
     child.returncode = os.waitstatus_to_exitcode(status)
     if child.returncode:
-        raise SystemExit(f"relix import of {corpus} ended with status {child.returncode}")
-    shutil.rmtree(data)
+        raise SystemExit(f"{' '.join(map(str, command))} ended with status {child.returncode}")
     return seconds, usage.ru_maxrss / 1024
+
+
+def time_relix(relix: Path, corpus: Path, *flags: str, train: bool = False) -> tuple[float, float, float]:
+    """The import's seconds and memory and, if asked, the memory of 20 steps of training on it."""
+    with tempfile.TemporaryDirectory(dir=corpus.parent) as folder:
+        data, run = Path(folder) / "data", Path(folder) / "run"
+        seconds, memory = measure(relix, "import", "--train", corpus, "--out", data, *flags)
+        training = (
+            measure(relix, "train", data, "--preset", "capsule", "--steps", "20", "--out", run)[1] if train else 0
+        )
+    return seconds, memory, training
 
 
 def time_peer(python: str, corpus: Path) -> float:
@@ -74,11 +82,12 @@ def compare(args: argparse.Namespace, corpus: Path) -> dict[str, float]:
 
 def scale(args: argparse.Namespace, source: Path) -> dict[str, object]:
     sizes = [args.large // 10, args.large]
-    runs = [time_relix(args.relix, repeat(source, size, source.with_name("large.jsonl"))) for size in sizes]
+    runs = [time_relix(args.relix, repeat(source, size, source.with_name("large.jsonl")), train=True) for size in sizes]
     return {
         "sentences": sizes,
-        "seconds": [round(seconds, 2) for seconds, _ in runs],
-        "peak_mib": [round(memory) for _, memory in runs],
+        "seconds": [round(seconds, 2) for seconds, _, _ in runs],
+        "peak_mib": [round(memory) for _, memory, _ in runs],
+        "training_peak_mib": [round(memory) for _, _, memory in runs],
         "time_ratio": round(runs[1][0] / runs[0][0], 2),
     }
 
