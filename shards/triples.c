@@ -63,7 +63,10 @@ static size_t cut_fields(rx_word *fields, rx_word line, rx_arena *arena)
     size_t count = 0;
     for (const char *at = line.text, *end = at + line.size, *stop; at < end; at = stop + 1) {
         if (!(stop = memchr(at, parting, (size_t)(end - at)))) stop = end;
-        rx_word field = rx_tidy(rx_slice(at, (size_t)(stop - at)), arena);
+        rx_word field = rx_trim(rx_slice(at, (size_t)(stop - at)));
+        if (field.size > 1 && field.text[0] == '"' && field.text[field.size - 1] == '"')
+            field = rx_slice(field.text + 1, field.size - 2); /* as a spreadsheet quotes it */
+        field = rx_tidy(field, arena);
         if (field.text && count++ < MOST_FIELDS) fields[count - 1] = field;
     }
     return count;

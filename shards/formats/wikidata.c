@@ -12,9 +12,8 @@ static uint32_t add_end(rx_draft *d, const rx_value *positions, const rx_value *
     rx_draft_mention m = rx_field_positions(d, positions, "a token's position");
     for (size_t i = 0; i < rx_min(rx_length(vertices), RX_MOST_MENTIONS) && !m.entity.text; i++) {
         const rx_value *vertex = rx_item(vertices, i), *own = rx_member(vertex, "tokenpositions");
-        int64_t first;
-        if (rx_length(own) == rx_length(positions) && rx_value_integer(&first, rx_item(own, 0)) &&
-            first == m.begin)
+        if (rx_length(own) == rx_length(positions) &&
+            rx_field_integer(d, rx_item(own, 0), "a vertex's position") == m.begin)
             m.entity = rx_field_word(d, rx_member(vertex, "kbID"), "a vertex's 'kbID'");
     }
     return rx_draft_add_mention(d, m);

@@ -304,3 +304,11 @@ def test_predict_and_eval_take_every_format(tmp_path):
         assert json.loads(relix("eval", tmp_path / "run", path, "--json").stdout)["examples"] == 1
     assert json.loads(relix("inspect", tmp_path / "run", "--json").stdout)["labels"] == ["NA", "lives_in"]
     assert "labels: NA, lives_in" in relix("inspect", tmp_path / "run" / "model.safetensors").stdout
+
+
+def test_a_wikidata_vertex_with_a_bad_position_is_named(tmp_path):
+    vertices = [{"kbID": "Q1", "tokenpositions": ["n/a"]}, {"kbID": "Q2", "tokenpositions": [2]}]
+    edges = [{"left": [0], "right": [2], "kbID": "P1"}]
+    path = tmp_path / "in.json"
+    path.write_text(json.dumps([{"tokens": ["Ada", "in", "Köln"], "vertexSet": vertices, "edgeSet": edges}]))
+    assert "a vertex's position" in relix("import", "--train", path, "--out", tmp_path / "data", status=2).stderr

@@ -107,3 +107,11 @@ def test_a_bad_folder_is_refused(tmp_path, name, text, message):
     (folder / name).write_text(text)
     assert message in relix("transe", folder, "--out", tmp_path / "out", status=2).stderr
     assert not (tmp_path / "out").exists()
+
+
+def test_quotes_around_fields_change_nothing(tmp_path):
+    rows = [("Ada Byron", "lives_in", "Köln"), ("Bo", "knows", "Ada Byron"), ("Bo", "lives_in", "Köln")]
+    for name, quote in (("plain", ""), ("quoted", '"')):
+        (tmp_path / name).write_text("".join("\t".join(quote + field + quote for field in row) + "\n" for row in rows))
+        relix("transe", tmp_path / name, "--out", tmp_path / f"{name}.kg")
+    assert (tmp_path / "quoted.kg").read_bytes() == (tmp_path / "plain.kg").read_bytes()
