@@ -1,5 +1,7 @@
 #include "model/answers.h"
 
+#include "base/guard.h"
+
 #include <stdlib.h>
 
 #define RX_OPTION_OWNER rx_answer_options
@@ -250,8 +252,15 @@ static void note_example(rx_answers *a, struct rx_bag_note *note, witness w, con
     }
 }
 
-static rx_status collect(rx_answers *a, const rx_chunk *chunk, rx_error *err)
+typedef struct {
+    rx_answers *answers;
+    const rx_chunk *chunk;
+} delivery;
+
+static rx_status collect(void *context, rx_error *err)
 {
+    rx_answers *a = ((delivery *)context)->answers;
+    const rx_chunk *chunk = ((delivery *)context)->chunk;
     const float *marks = chunk->product.data;
     const float *attention =
         a->options.attention ? marks + chunk->n_examples * a->panel->width : NULL;
@@ -278,15 +287,7 @@ rx_status rx_answers_take(rx_answers *answers, const rx_chunk *chunk, rx_error *
         fwrite(chunk->product.data, 1, chunk->product.size, answers->out);
         return RX_OK;
     }
-    jmp_buf escape;
-    answers->memory.escape = &escape;
-    rx_status s;
-    if (setjmp(escape) == 0)
-        s = collect(answers, chunk, err);
-    else
-        s = RX_NO_MEMORY(err, "bags");
-    answers->memory.escape = NULL;
-    return s;
+    return rx_guard(&answers->memory, collect, &(delivery){answers, chunk}, err);
 }
 
 rx_status rx_answers_finish(rx_answers *answers, rx_error *err)
