@@ -61,6 +61,14 @@ const char *rx_json_indented(json_object *value)
         value, JSON_C_TO_STRING_NOSLASHESCAPE | JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED);
 }
 
+rx_status rx_json_put_line(FILE *out, json_object *value, rx_error *err)
+{
+    const char *text = value ? rx_json_line(value) : NULL;
+    if (text) fprintf(out, "%s\n", text);
+    json_object_put(value);
+    return text ? RX_OK : RX_NO_MEMORY(err, "a line of output");
+}
+
 json_object *rx_json_real(double value)
 {
     if (!isfinite(value)) return NULL;

@@ -6,6 +6,7 @@
 #include <json-c/json.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 
 /* Parses one object. `name` is for messages. The caller owns *out, which is NULL on failure. */
 rx_status rx_json_parse(json_object **out, const char *text, size_t size, const char *name,
@@ -18,6 +19,9 @@ rx_status rx_json_write(const char *path, json_object *value, rx_error *err);
 /* The text lives until `value` changes or ends. */
 const char *rx_json_line(json_object *value);
 const char *rx_json_indented(json_object *value);
+
+/* Writes the value as a line, and frees it. Errors in writing stay on the stream. */
+rx_status rx_json_put_line(FILE *out, json_object *value, rx_error *err);
 
 /* A short form that reads back exactly; null if the number is not finite. */
 json_object *rx_json_real(double value);

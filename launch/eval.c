@@ -22,7 +22,7 @@ static rx_status score_split(rx_verdict *verdict, const rx_using *u, const char 
                     rx_split_names[split]);
     if (s == RX_OK && u->context)
         s = RX_FAIL(err, RX_EINPUT, "--context goes with a file; DATA holds its own vectors");
-    if (s == RX_OK && u->tags) s = rx_dataset_by_sentence(data, err);
+    if (s == RX_OK && rx_lineup_tags(&u->lineup)) s = rx_dataset_by_sentence(data, err);
     s = rx_group_agree(world, s, err);
     if (s == RX_OK) s = rx_evaluate_split(verdict, &u->how, data, split, world, err);
     rx_dataset_close(data);
@@ -68,7 +68,7 @@ static rx_status run(rx_call *call, rx_error *err)
             print_scores(verdict.scores);
     }
     json_object_put(verdict.scores);
-    rx_using_free(&u);
+    rx_lineup_free(&u.lineup);
     return s;
 }
 

@@ -22,7 +22,7 @@ static rx_status answer(const rx_call *call, const rx_using *u, rx_answers *answ
                         const char *path, rx_error *err)
 {
     rx_relay relay = {path, u->reading, {.threads = u->how.threads}, take, answers, 0};
-    relay.reading.bare = u->tags;
+    relay.reading.bare = rx_lineup_tags(&u->lineup);
     answers->level = u->how.level;
     answers->input = rx_relay_name(&relay);
     rx_answers_connect(answers, &relay.feed);
@@ -37,8 +37,7 @@ static rx_status answer(const rx_call *call, const rx_using *u, rx_answers *answ
 static rx_status run(rx_call *call, rx_error *err)
 {
     rx_using u = {0};
-    rx_panel panel = {0};
-    rx_answers answers = {.panel = &panel, .out = stdout};
+    rx_answers answers = {.panel = &u.lineup.panel, .out = stdout};
     rx_options_add(&call->options, "Output", rx_answer_option_table, &answers.options);
     RX_TRY(rx_using_parse(&u, call, err));
 
@@ -46,13 +45,9 @@ static rx_status run(rx_call *call, rx_error *err)
     const char *last = arguments->at[arguments->count - 1];
     bool has_file = arguments->count > 1 && !names_a_model(last);
     rx_status s = rx_using_load(&u, call, arguments->count - has_file, err);
-    if (s == RX_OK)
-        s = rx_group_agree(call->world, rx_panel_init(&panel, u.how.models, u.how.n_models, err),
-                           err);
     if (s == RX_OK) s = answer(call, &u, &answers, has_file ? last : NULL, err);
     rx_answers_free(&answers);
-    rx_panel_free(&panel);
-    rx_using_free(&u);
+    rx_lineup_free(&u.lineup);
     return s;
 }
 

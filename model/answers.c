@@ -104,15 +104,6 @@ static json_object *line_of(const rx_answers *a, const witness *named, const wit
     return line;
 }
 
-/* Takes the line over. */
-static rx_status write_line(FILE *out, json_object *line, rx_error *err)
-{
-    const char *text = line ? rx_json_line(line) : NULL;
-    if (text) fprintf(out, "%s\n", text);
-    json_object_put(line);
-    return text ? RX_OK : RX_NO_MEMORY(err, "an answer");
-}
-
 static rx_status write_error(const rx_answers *a, FILE *out, const rx_sentence *s, rx_error *err)
 {
     rx_error said;
@@ -120,7 +111,7 @@ static rx_status write_error(const rx_answers *a, FILE *out, const rx_sentence *
     json_object *line = json_object_new_object();
     add(line, "id", id_json(s->id, s->number));
     add(line, "error", json_object_new_string(said.cause));
-    return write_line(out, line, err);
+    return rx_json_put_line(out, line, err);
 }
 
 static witness witness_of(const rx_sentence *s, size_t pair, const float *attention)
@@ -161,12 +152,12 @@ static rx_status write_sentences(const rx_answers *a, FILE *out, const rx_chunk 
     size_t i = 0;
     for (const rx_sentence *s = chunk->sentences; s < chunk->sentences + chunk->n_sentences; s++) {
         if (s->error) RX_TRY(write_error(a, out, s, err));
-        if (!s->error && !chunk->marks) RX_TRY(write_line(out, entities_line(s), err));
+        if (!s->error && !chunk->marks) RX_TRY(rx_json_put_line(out, entities_line(s), err));
         for (size_t pair = 0; !s->error && chunk->marks && pair < s->n_pairs; pair++, i++) {
             const float *marks = chunk->marks + i * a->panel->width;
             witness w = witness_of(s, pair, chunk->attention ? chunk->attention[i] : NULL);
             size_t best = rx_panel_best(a->panel, marks, RX_SENTENCE_LEVEL);
-            RX_TRY(write_line(out, line_of(a, &w, &w, marks, best), err));
+            RX_TRY(rx_json_put_line(out, line_of(a, &w, &w, marks, best), err));
         }
     }
     return RX_OK;
@@ -300,7 +291,7 @@ rx_status rx_answers_finish(rx_answers *answers, rx_error *err)
         json_object *line = line_of(answers, note->first, evidence, marks, best);
         add(line, "sentences", json_object_new_uint64(note->sentences));
         add(line, "evidence", id_json(evidence->id, evidence->number));
-        RX_TRY(write_line(answers->out, line, err));
+        RX_TRY(rx_json_put_line(answers->out, line, err));
     }
     answers->notes.count = 0;
     rx_bags_free(&answers->bags);

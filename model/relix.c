@@ -2,14 +2,14 @@
 
 #include "base/system.h"
 #include "model/answers.h"
-#include "model/members.h"
+#include "model/lineup.h"
 
 #include <omp.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { MOST_THREADS = 1024, SHELVES = 4, MOST_IDLE = 64 };
+enum { SHELVES = 4, MOST_IDLE = 64 };
 
 /* What one call works with. It outlives the call, so that the next finds its caches warm. */
 typedef struct {
@@ -18,8 +18,8 @@ typedef struct {
 } worker;
 
 struct relix_model {
-    rx_members members;
-    rx_panel panel;
+    rx_options options;
+    rx_lineup lineup;
     size_t threads;
     char *description;
     /* By level and attention, which a feed fixes when it is made. There is no lock, so a fork
@@ -52,43 +52,58 @@ static void prepare_for_forks(void)
     pthread_atfork(dismiss_threads, NULL, NULL);
 }
 
+static json_object *describe_panel(const rx_panel *panel)
+{
+    json_object *about = rx_model_describe(panel->models[0]);
+    if (!about) return NULL;
+    rx_json_set_count(about, "members", panel->members);
+    rx_json_set_real(about, "threshold", panel->threshold);
+    json_object_object_add(about, "tagger", panel->taggers ? describe_panel(panel->taggers) : NULL);
+    return about;
+}
+
 static rx_status describe(relix_model *model, rx_error *err)
 {
-    json_object *about = rx_model_describe(model->members.at[0]);
-    if (about) {
-        rx_json_set_count(about, "members", model->members.count);
-        rx_json_set_real(about, "threshold", model->panel.threshold);
-    }
+    json_object *about = describe_panel(&model->lineup.panel);
     const char *text = about ? rx_json_line(about) : NULL;
     model->description = text ? strdup(text) : NULL;
     json_object_put(about);
     return model->description ? RX_OK : RX_NO_MEMORY(err, "a model's description");
 }
 
-static rx_status load(relix_model *model, const char *path, size_t threads, rx_error *err)
+static rx_status load(relix_model *model, const char *path, const char *const *options,
+                      rx_error *err)
 {
-    if (threads > MOST_THREADS)
-        return RX_FAIL(err, RX_EINPUT, "threads must be between 0 and %d", MOST_THREADS);
-    model->threads = threads ? threads : rx_cores();
-    const rx_kernels *kernels;
-    RX_TRY(rx_kernels_choose(&kernels, &(rx_place_options){0}, err));
-    RX_TRY(rx_members_add(&model->members, path, kernels, err));
-    RX_TRY(rx_panel_init(&model->panel, model->members.at, model->members.count, err));
+    rx_lineup_options(&model->lineup, &model->options);
+    for (; options && options[0]; options += 2) {
+        if (!options[1]) return RX_FAIL(err, RX_EINPUT, "the option '%s' has no value", options[0]);
+        RX_TRY(rx_options_set(&model->options, options[0], options[1], RX_FROM_FLAG, err));
+    }
+    model->threads = model->lineup.place.threads ? model->lineup.place.threads : rx_cores();
+    RX_TRY(rx_lineup_load(&model->lineup, &path, 1, err));
     return describe(model, err);
 }
 
-relix_status relix_load(relix_model **out, const char *path, size_t threads, relix_error *error)
+relix_status relix_load_with(relix_model **out, const char *path, const char *const *options,
+                             relix_error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, prepare_for_forks);
     rx_error err;
     *out = calloc(1, sizeof **out);
-    rx_status s = *out ? load(*out, path, threads, &err) : RX_NO_MEMORY(&err, "a model");
+    rx_status s = *out ? load(*out, path, options, &err) : RX_NO_MEMORY(&err, "a model");
     if (s != RX_OK) {
         relix_free(*out);
         *out = NULL;
     }
     return rx_publish(s, &err, error);
+}
+
+relix_status relix_load(relix_model **out, const char *path, size_t threads, relix_error *error)
+{
+    char count[24];
+    snprintf(count, sizeof count, "%zu", threads);
+    return relix_load_with(out, path, (const char *[]){"threads", count, NULL}, error);
 }
 
 const char *relix_describe(const relix_model *model)
@@ -118,11 +133,11 @@ static rx_status take_worker(worker **out, relix_model *model, rx_level level, b
         if ((*out = atomic_exchange(&shelf[i], NULL))) return RX_OK;
     worker *w = *out = calloc(1, sizeof *w);
     if (!w) return RX_NO_MEMORY(err, "prediction");
-    w->answers =
-        (rx_answers){.panel = &model->panel, .options.attention = attention, .level = level};
+    const rx_panel *panel = &model->lineup.panel;
+    w->answers = (rx_answers){.panel = panel, .options.attention = attention, .level = level};
     rx_feed_options options = {.threads = model->threads, .processes = 1};
     rx_answers_connect(&w->answers, &options);
-    return rx_feed_create(&w->feed, &model->panel, &options, err);
+    return rx_feed_create(&w->feed, panel, &options, err);
 }
 
 /* Whether there was room for it. */
@@ -162,16 +177,33 @@ static rx_status answer(worker *w, relix_answers *out, rx_reader *reader, rx_err
 static rx_status choose_level(rx_level *level, const relix_model *model, unsigned flags,
                               rx_error *err)
 {
-    switch (flags & ~(unsigned)(RELIX_SCORES | RELIX_ATTENTION)) {
-    case 0: *level = (rx_level)rx_model_settings(model->members.at[0])->level; return RX_OK;
+    switch (flags & ~(unsigned)(RELIX_SCORES | RELIX_ATTENTION | RELIX_LINES)) {
+    case 0: *level = rx_lineup_level(&model->lineup); return RX_OK;
     case RELIX_SENTENCE_LEVEL: *level = RX_SENTENCE_LEVEL; return RX_OK;
     case RELIX_BAG_LEVEL: *level = RX_BAG_LEVEL; return RX_OK;
     default: return RX_FAIL(err, RX_EINPUT, "flags 0x%x name both levels, or are unknown", flags);
     }
 }
 
+static rx_status open_records(rx_reader **out, const relix_model *model, rx_bytes records,
+                              rx_bytes context, unsigned flags, rx_error *err)
+{
+    rx_reader_options reading = {.format = flags & RELIX_LINES ? "lines" : NULL,
+                                 .bare = rx_lineup_tags(&model->lineup),
+                                 .context = context.data ? "the context" : NULL,
+                                 .context_bytes = context};
+    return rx_reader_open_memory(out, records.data, records.size, "records", &reading, err);
+}
+
 relix_status relix_predict(relix_model *model, relix_answers *answers, const char *records,
                            size_t size, unsigned flags, relix_error *error)
+{
+    return relix_predict_in_context(model, answers, records, size, NULL, 0, flags, error);
+}
+
+relix_status relix_predict_in_context(relix_model *model, relix_answers *answers,
+                                      const char *records, size_t size, const void *context,
+                                      size_t context_size, unsigned flags, relix_error *error)
 {
     *answers = (relix_answers){0};
     rx_error err;
@@ -180,7 +212,8 @@ relix_status relix_predict(relix_model *model, relix_answers *answers, const cha
     worker *w = NULL;
     rx_status s = choose_level(&level, model, flags, &err);
     if (s == RX_OK)
-        s = rx_reader_open_memory(&reader, size ? records : "", size, "records", NULL, &err);
+        s = open_records(&reader, model, (rx_bytes){records, size},
+                         (rx_bytes){context, context_size}, flags, &err);
     if (s == RX_OK) s = take_worker(&w, model, level, flags & RELIX_ATTENTION, &err);
     if (s == RX_OK) {
         w->answers.options.scores = flags & RELIX_SCORES;
@@ -204,8 +237,8 @@ void relix_free(relix_model *model)
     if (!model) return;
     for (size_t shelf = 0; shelf < SHELVES; shelf++)
         for (size_t i = 0; i < MOST_IDLE; i++) destroy_worker(model->idle[shelf][i]);
-    rx_panel_free(&model->panel);
-    rx_members_free(&model->members);
+    rx_lineup_free(&model->lineup);
+    rx_options_free(&model->options);
     free(model->description);
     free(model);
 }

@@ -39,6 +39,15 @@ RELIX_API const char *relix_version(void);
 RELIX_API relix_status relix_load(relix_model **out, const char *path, size_t threads,
                                   relix_error *error);
 
+/* The same with options of `relix predict`: names and values in turn, and then NULL.
+ *
+ *     const char *options[] = {"tagger", "tagger-run", "threads", "1", NULL};
+ *
+ * The names are "tagger", "kg", "assign", "threads", "device" and "kernels". With a tagger, or if
+ * the model is one, records need no mentions, and may be raw text. */
+RELIX_API relix_status relix_load_with(relix_model **out, const char *path,
+                                       const char *const *options, relix_error *error);
+
 /* The model's labels, sizes and options as a JSON object, which lives as long as the model. */
 RELIX_API const char *relix_describe(const relix_model *model);
 
@@ -48,6 +57,7 @@ enum {
     RELIX_ATTENTION = 2,      /* add the tokens and their attention weights */
     RELIX_SENTENCE_LEVEL = 4, /* a line for each pair in each sentence */
     RELIX_BAG_LEVEL = 8,      /* a line for each entity pair, over all of this call's records */
+    RELIX_LINES = 16,         /* for a tagger: the records are raw text, whatever they look like */
 };
 
 typedef struct {
@@ -61,6 +71,14 @@ typedef struct {
 RELIX_API relix_status relix_predict(relix_model *model, relix_answers *answers,
                                      const char *records, size_t size, unsigned flags,
                                      relix_error *error);
+
+/* The same for models that read contextual vectors. `context` is the bytes of their file, such as
+ * `relix embed` writes, with rows for just these records; or NULL. It is not copied whole, so it
+ * may be mapped. */
+RELIX_API relix_status relix_predict_in_context(relix_model *model, relix_answers *answers,
+                                                const char *records, size_t size,
+                                                const void *context, size_t context_size,
+                                                unsigned flags, relix_error *error);
 
 /* Accepts zeroed answers, and leaves them zeroed. */
 RELIX_API void relix_answers_free(relix_answers *answers);

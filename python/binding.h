@@ -11,13 +11,18 @@ RELIX_API relix_status relix_report(relix_answers *out, const char **paths, size
                                     size_t n_data, const char *split, size_t threads,
                                     relix_error *error);
 
-/* As rx_reader_open and rx_reader_close. `format` may be NULL. */
+/* As rx_reader_open, taking records without mentions too, and rx_reader_close. `format` may be
+ * NULL. */
 RELIX_API relix_status relix_records_open(rx_reader **out, const char *path, const char *format,
                                           relix_error *error);
 RELIX_API void relix_records_close(rx_reader *reader);
 
-/* The next record as JSON Lines that read back as the same examples: SpERT's where it lists its
- * mentions, else OpenNRE's. A sentence that cannot be used gives a line with just "error", and then
- * its gold as lines without tokens. out->text is NULL at the end of the input. */
+/* Each writes the next few records as JSON Lines, and none at the end of the input.
+ *
+ * The first's read back as the same examples: OpenNRE's for given pairs, else SpERT's. A sentence
+ * that cannot be used gives a line with just "error", and then its gold as lines without tokens.
+ * The second writes one line for each sentence, with "tokens" or else "error". */
 RELIX_API relix_status relix_records_next(rx_reader *reader, relix_answers *out,
                                           relix_error *error);
+RELIX_API relix_status relix_records_next_tokens(rx_reader *reader, relix_answers *out,
+                                                 relix_error *error);

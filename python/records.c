@@ -3,11 +3,14 @@
 #include "shards/example_line.h"
 #include "trainer/report/nest.h"
 
+enum { RECORDS_AT_ONCE = 64 };
+
 relix_status relix_records_open(rx_reader **out, const char *path, const char *format,
                                 relix_error *error)
 {
     rx_error err;
-    rx_status s = rx_reader_open(out, path, &(rx_reader_options){.format = format}, &err);
+    rx_status s =
+        rx_reader_open(out, path, &(rx_reader_options){.format = format, .bare = true}, &err);
     return rx_publish(s, &err, error);
 }
 
@@ -33,11 +36,17 @@ static void add_relations(json_object *list, const rx_pair *pair)
     }
 }
 
-static json_object *spert_line(const rx_sentence *s)
+static json_object *tokens_line(const rx_sentence *s)
 {
     json_object *line = json_object_new_object();
     if (s->id.text) rx_json_set_text(line, "id", s->id.text);
     add_words(line, "tokens", s->tokens, s->n_tokens);
+    return line;
+}
+
+static json_object *spert_line(const rx_sentence *s)
+{
+    json_object *line = tokens_line(s);
     json_object *entities = rx_add_list(line, "entities");
     for (const rx_mention *m = s->mentions; m < s->mentions + s->n_mentions; m++) {
         json_object *entity = rx_add_row(entities);
@@ -72,45 +81,52 @@ static bool tags_are_types(const rx_sentence *s)
     return !last || s->ner[last->tokens.begin].text == last->type.text;
 }
 
-static rx_status write_sentence(FILE *out, rx_sentence *s, const char *file, rx_error *err)
+typedef struct {
+    FILE *out;
+    const char *file;
+} writer;
+
+static rx_status write_record(void *context, const rx_sentence *given, rx_error *err)
 {
-    if (tags_are_types(s)) s->ner = NULL;
-    if (s->error || s->all_pairs) {
-        json_object *line = s->error ? error_line(s, file) : spert_line(s);
-        const char *text = line ? rx_json_line(line) : NULL;
-        if (text) fprintf(out, "%s\n", text);
-        json_object_put(line);
-        if (!text) return RX_NO_MEMORY(err, "a record");
-    }
-    for (size_t pair = 0; !s->all_pairs && pair < s->n_pairs; pair++)
-        RX_TRY(rx_write_example(out, s, pair, (rx_line_style){0}, err));
+    const writer *w = context;
+    rx_sentence s = *given;
+    if (tags_are_types(&s)) s.ner = NULL;
+    if (s.error)
+        RX_TRY(rx_json_put_line(w->out, error_line(&s, w->file), err));
+    else if (s.all_pairs || !s.n_pairs)
+        return rx_json_put_line(w->out, spert_line(&s), err);
+    for (size_t pair = 0; pair < s.n_pairs; pair++)
+        RX_TRY(rx_write_example(w->out, &s, pair, (rx_line_style){0}, err));
     return RX_OK;
 }
 
-static rx_status next(rx_reader *reader, relix_answers *out, rx_arena *arena, rx_error *err)
+static rx_status write_tokens(void *context, const rx_sentence *s, rx_error *err)
 {
-    rx_record record;
-    rx_sentence *sentences;
-    size_t count;
-    RX_TRY(rx_reader_next(reader, &record, arena, err));
-    if (!record.bytes) return RX_OK;
-    RX_TRY(rx_reader_parse(reader, &sentences, &count, &record, arena, err));
-    FILE *stream = open_memstream(&out->text, &out->size);
-    if (!stream) return RX_NO_MEMORY(err, "a record");
-    rx_status s = RX_OK;
-    for (size_t i = 0; s == RX_OK && i < count; i++)
-        s = write_sentence(stream, &sentences[i], rx_reader_name(reader), err);
-    bool whole = !ferror(stream);
-    return fclose(stream) == 0 && whole ? s : RX_NO_MEMORY(err, "a record");
+    const writer *w = context;
+    return rx_json_put_line(w->out, s->error ? error_line(s, w->file) : tokens_line(s), err);
+}
+
+static relix_status write_next(rx_reader *reader, relix_answers *out,
+                               rx_status (*write)(void *, const rx_sentence *, rx_error *),
+                               relix_error *error)
+{
+    *out = (relix_answers){0};
+    rx_error err;
+    writer w = {open_memstream(&out->text, &out->size), rx_reader_name(reader)};
+    if (!w.out) return rx_publish(RX_NO_MEMORY(&err, "records"), &err, error);
+    rx_status s = rx_reader_each(reader, RECORDS_AT_ONCE, write, &w, &err);
+    bool whole = !ferror(w.out);
+    if (fclose(w.out) != 0 || !whole) s = RX_NO_MEMORY(&err, "records");
+    if (s != RX_OK) relix_answers_free(out);
+    return rx_publish(s, &err, error);
 }
 
 relix_status relix_records_next(rx_reader *reader, relix_answers *out, relix_error *error)
 {
-    *out = (relix_answers){0};
-    rx_arena arena = {0};
-    rx_error err;
-    rx_status s = next(reader, out, &arena, &err);
-    rx_arena_free(&arena);
-    if (s != RX_OK) relix_answers_free(out);
-    return rx_publish(s, &err, error);
+    return write_next(reader, out, write_record, error);
+}
+
+relix_status relix_records_next_tokens(rx_reader *reader, relix_answers *out, relix_error *error)
+{
+    return write_next(reader, out, write_tokens, error);
 }

@@ -61,21 +61,31 @@ static rx_status find_tensors(rx_context *c, json_object *header, rx_bytes data,
     return RX_FAIL(err, RX_EINPUT, "%s is cut short, or lacks the tensor %s", c->name.text, lack);
 }
 
+rx_status rx_context_open_memory(rx_context *c, rx_bytes bytes, const char *name, rx_error *err)
+{
+    *c = (rx_context){.name = rx_path_of("%s", name)};
+    uint64_t length = UINT64_MAX;
+    if (bytes.size > sizeof length) memcpy(&length, bytes.data, sizeof length);
+    if (length == UINT64_MAX || length > bytes.size - sizeof length)
+        return RX_FAIL(err, RX_EINPUT,
+                       "%s is not a safetensors file, or is compressed; 'relix embed' writes one",
+                       name);
+    const char *text = (const char *)bytes.data + sizeof length;
+    json_object *header;
+    RX_TRY(rx_json_parse(&header, text, length, name, err));
+    rx_status s = find_tensors(c, header,
+                               (rx_bytes){text + length, bytes.size - sizeof length - length}, err);
+    json_object_put(header);
+    return s;
+}
+
 rx_status rx_context_open(rx_context *c, const char *path, rx_error *err)
 {
-    *c = (rx_context){.name = rx_path_of("%s", path)};
-    RX_TRY(rx_file_map(&c->file, path, err));
-    uint64_t length = UINT64_MAX;
-    if (c->file.size > sizeof length) memcpy(&length, c->file.data, sizeof length);
-    if (length == UINT64_MAX || length > c->file.size - sizeof length)
-        return RX_FAIL(err, RX_EINPUT, "%s is not a safetensors file; 'relix embed' writes one",
-                       path);
-    const char *text = (const char *)c->file.data + sizeof length;
-    json_object *header;
-    RX_TRY(rx_json_parse(&header, text, length, path, err));
-    rx_status s = find_tensors(
-        c, header, (rx_bytes){text + length, c->file.size - sizeof length - length}, err);
-    json_object_put(header);
+    rx_bytes mapping = {0};
+    rx_status s = rx_file_map(&mapping, path, err);
+    *c = (rx_context){0};
+    if (s == RX_OK) s = rx_context_open_memory(c, mapping, path, err);
+    c->mapping = mapping;
     return s;
 }
 
@@ -141,5 +151,5 @@ const char *rx_context_attach(const rx_context *c, rx_sentence *s, rx_arena *are
 
 void rx_context_close(rx_context *c)
 {
-    rx_file_unmap(&c->file);
+    rx_file_unmap(&c->mapping);
 }

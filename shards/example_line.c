@@ -67,9 +67,5 @@ rx_status rx_write_example(FILE *out, const rx_sentence *s, size_t pair, rx_line
     set_words(line, "pos", s->pos, s->n_tokens);
     set_words(line, "ner", s->ner, s->n_tokens);
     set_numbers(line, "heads", s->heads, s->n_tokens);
-    const char *text = rx_json_line(line);
-    rx_status status = text ? RX_OK : RX_NO_MEMORY(err, "a line of output");
-    if (text) fprintf(out, "%s\n", text);
-    json_object_put(line);
-    return status;
+    return rx_json_put_line(out, line, err);
 }

@@ -16,6 +16,8 @@ const rx_option rx_reader_option_table[] = {RX_READER_OPTIONS(RX_OPTION_ROW){0}}
 #define FORMAT_NAME(name) " " #name
 static const rx_format *const formats[] = {RX_FORMATS(FORMAT_ROW) NULL};
 
+#define NEEDS_TAGGER "raw text can be read only with a tagger"
+
 /* How far into a file its format must show. */
 enum { MOST_TITLE_LINES = 32, LONGEST_GLIMPSE = 1 << 20 };
 
@@ -29,7 +31,7 @@ struct rx_reader {
 
     rx_input in;
     rx_json_stream json;
-    rx_arena memory;
+    rx_arena memory, visited;
     uint64_t sentences;                          /* cut so far */
     enum { UNSEEN, SENTENCES, DOCUMENTS } holds; /* what a JSON record is here */
 };
@@ -72,14 +74,37 @@ static const rx_format *identify(const rx_reader *r, rx_draft *d, const rx_value
     return NULL;
 }
 
-/* Tries the line at `start` as the first of each text format. */
-static bool starts_text(rx_reader *r, size_t start, size_t end)
+static bool starts_with_ids(const char *line)
 {
+    for (int field = 0; field < 2; field++) {
+        line += strspn(line, " ");
+        size_t size = strcspn(line, " ");
+        if (strcspn(line, "0123456789") >= size) return false;
+        line += size;
+    }
+    return true;
+}
+
+/* Whether a format may claim a file by this line. Where raw text is allowed, a sentence can pass
+ * for a row of THUNLP's, and a lone word for a header. */
+static bool may_claim(const rx_reader *r, const rx_format *f, const char *line, bool is_first)
+{
+    if (f == &rx_format_texts && !r->options.bare) return false;
+    if (r->format) return strcmp(f->name, r->format->name) == 0;
+    if (f == &rx_format_texts) return is_first || strpbrk(line, "\t,;|");
+    return f != &rx_format_thunlp || !r->options.bare || strchr(line, '\t') ||
+           strstr(line, "###END###") || (is_first && starts_with_ids(line));
+}
+
+/* Tries the line at `start` as the first of each text format. */
+static bool starts_text(rx_reader *r, size_t start, size_t end, bool is_first)
+{
+    static const rx_format *const tried[] = {RX_FORMATS(FORMAT_ROW) & rx_format_texts, NULL};
     rx_draft d = {.arena = &r->memory};
     rx_word line = rx_slice(checked_copy(&d, r->in.at + start, end - start), end - start);
-    for (size_t i = 0; formats[i]; i++) {
-        const rx_format *f = formats[i];
-        if (!f->starts || (r->format && f != r->format)) continue;
+    for (size_t i = 0; tried[i]; i++) {
+        const rx_format *f = tried[i];
+        if (!f->starts || !may_claim(r, f, line.text, is_first)) continue;
         rx_line_role role = f->starts(line, &r->header, d.arena);
         if (role == RX_FOREIGN_LINE) continue;
         r->format = f;
@@ -112,14 +137,35 @@ static size_t glimpse(rx_input *in, size_t start)
     return end;
 }
 
-/* Prose can pass for a row of THUNLP's, so it is told from a table by what it lacks. */
-static bool is_raw_text(rx_reader *r, size_t start, size_t end)
+/* Prose may open with a bracket too, but a word then follows it. */
+static bool starts_json(const rx_reader *r, rx_word line, bool is_first)
 {
-    rx_draft d = {.arena = &r->memory};
-    rx_word line = rx_slice(checked_copy(&d, r->in.at + start, end - start), end - start);
-    const void *header = NULL;
-    return !strchr(line.text, '\t') && !strstr(line.text, "###END###") &&
-           rx_format_csv.starts(line, &header, d.arena) != RX_HEADER_LINE;
+    if (!r->options.bare) return rx_json_stream_starts(line);
+    if (!is_first) return line.size > 1 && memcmp(line.text, "{\"", 2) == 0;
+    size_t brackets = 0, i = 0;
+    for (; i < line.size && (strchr("[{", line.text[i]) || rx_is_blank(line.text[i])); i++)
+        brackets += !rx_is_blank(line.text[i]);
+    return brackets && (i == line.size || strchr("\"']}", line.text[i]));
+}
+
+/* What no format claims is raw text, unless it has columns whose meaning is unknown. */
+static rx_status start_lines(rx_reader *r, rx_error *err)
+{
+    size_t size = rx_input_next_line(&r->in);
+    while (size && rx_is_blank(r->in.at[size - 1])) size--;
+    size_t start = rx_input_past_blanks(&r->in, 0);
+    if (start < size && memchr(r->in.at + start, '\t', size - start))
+        rx_input_fail(&r->in, "the line has a tab: a table needs a header that names its 'text' "
+                              "column, and --format lines takes each whole line as a sentence");
+    r->format = &rx_format_lines;
+    return rx_input_status(&r->in, err);
+}
+
+/* Whether another whole line has arrived. Raw text is answered without waiting for more. */
+static bool has_line_after(const rx_input *in, size_t at)
+{
+    while (at < in->size && rx_is_blank(in->at[at])) at++;
+    return memchr(in->at + at, '\n', in->size - at);
 }
 
 static rx_status recognise(void *reader, rx_error *err)
@@ -127,22 +173,24 @@ static rx_status recognise(void *reader, rx_error *err)
     rx_reader *r = reader;
     rx_input *in = &r->in;
     if (r->format && !is_text(r)) return start_json(r);
+    if (r->format == &rx_format_lines) return RX_OK;
+    bool may_be_raw = !r->format && r->options.bare;
     size_t end = 0;
     for (int lines = 0; lines < MOST_TITLE_LINES; lines++) {
+        if (lines && may_be_raw && in->is_pipe && !has_line_after(in, end)) break;
         size_t start = rx_input_past_blanks(in, end);
         if (start == in->size && !lines) return rx_input_status(in, err);
         if (start == in->size) break;
         while (start > end && in->at[start - 1] != '\n') start--;
         end = glimpse(in, start);
-        if (!r->format && rx_json_stream_starts(rx_slice(in->at + start, end - start)))
+        if (!r->format && starts_json(r, rx_slice(in->at + start, end - start), !lines))
             return start_json(r);
-        if (!r->format && r->options.bare && !lines && is_raw_text(r, start, end))
-            r->format = &rx_format_lines;
-        if (r->format == &rx_format_lines) return RX_OK;
-        if (!memchr(in->at + start, '\0', end - start) && starts_text(r, start, end)) return RX_OK;
+        if (!memchr(in->at + start, '\0', end - start) && starts_text(r, start, end, !lines))
+            return RX_OK;
         end = rx_input_line_end(in, end);
     }
     RX_TRY(rx_input_status(in, err));
+    if (may_be_raw && !memchr(in->at, '\0', rx_input_line_end(in, 0))) return start_lines(r, err);
     const char *bad = rx_find_bad_byte(in->at, end);
     if (!r->format && !bad && r->options.allow_answer_key) r->format = &rx_format_labels;
     if (r->format && r->format->cut(in, NULL)) return RX_OK;
@@ -151,9 +199,9 @@ static rx_status recognise(void *reader, rx_error *err)
         rx_input_fail(in, "the text is not UTF-8: byte 0x%02X; save the file as UTF-8",
                       (uint8_t)*bad);
     }
-    rx_input_fail(in,
-                  "the format is not recognised: a table needs a header that names its "
-                  "sentence, head and tail columns, and the formats are" RX_FORMATS(FORMAT_NAME));
+    rx_input_fail(in, "the format is not recognised: a table needs a header that names its "
+                      "sentence, head and tail columns, " NEEDS_TAGGER
+                      ", and the formats are" RX_FORMATS(FORMAT_NAME));
     return rx_input_status(in, err);
 }
 
@@ -162,10 +210,15 @@ static rx_status create(rx_reader **out, const rx_reader_options *options, rx_er
     rx_reader *r = *out = calloc(1, sizeof *r);
     if (!r) return RX_NO_MEMORY(err, "a reader");
     if (options) r->options = *options;
-    if (r->options.context) RX_TRY(rx_context_open(&r->context, r->options.context, err));
+    rx_bytes bytes = r->options.context_bytes;
+    if (r->options.context)
+        RX_TRY(bytes.data ? rx_context_open_memory(&r->context, bytes, r->options.context, err)
+                          : rx_context_open(&r->context, r->options.context, err));
     if (!options || !options->format) return RX_OK;
-    if (options->bare && strcasecmp(options->format, rx_format_lines.name) == 0)
+    if (strcasecmp(options->format, rx_format_lines.name) == 0) {
         r->format = &rx_format_lines;
+        return options->bare ? RX_OK : RX_FAIL(err, RX_EINPUT, NEEDS_TAGGER);
+    }
     for (size_t i = 0; formats[i]; i++)
         if (strcasecmp(options->format, formats[i]->name) == 0) r->format = formats[i];
     if (r->format) return RX_OK;
@@ -327,11 +380,29 @@ rx_status rx_reader_parse(const rx_reader *reader, rx_sentence **sentences, size
     return RX_OK;
 }
 
+rx_status rx_reader_each(rx_reader *r, size_t records,
+                         rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
+                         void *context, rx_error *err)
+{
+    while (records--) {
+        rx_record record;
+        rx_sentence *sentences;
+        size_t count;
+        rx_arena_reset(&r->visited);
+        RX_TRY(rx_reader_next(r, &record, &r->visited, err));
+        if (!record.bytes) break;
+        RX_TRY(rx_reader_parse(r, &sentences, &count, &record, &r->visited, err));
+        for (size_t i = 0; i < count; i++) RX_TRY(visit(context, &sentences[i], err));
+    }
+    return RX_OK;
+}
+
 void rx_reader_close(rx_reader *reader)
 {
     if (!reader) return;
     rx_input_close(&reader->in);
     rx_context_close(&reader->context);
     rx_arena_free(&reader->memory);
+    rx_arena_free(&reader->visited);
     free(reader);
 }

@@ -5,6 +5,7 @@
  * any thread, also while another is in rx_reader_next. */
 #pragma once
 
+#include "base/file.h"
 #include "base/options.h"
 #include "shards/sentence.h"
 
@@ -16,7 +17,8 @@ typedef struct {
     bool keep_empty;
     /* For a tagger: keeps any record without mentions, and reads raw text, a sentence a line. */
     bool bare;
-    const char *context; /* the file of the sentences' contextual vectors (context.h), or NULL */
+    const char *context;    /* the file of the sentences' contextual vectors (context.h), or NULL */
+    rx_bytes context_bytes; /* if not NULL, that file's content, and `context` only its name */
     /* Also takes lines of ids and labels, as rejected sentences that have nothing but those. */
     bool allow_answer_key;
 } rx_reader_options;
@@ -55,6 +57,12 @@ rx_status rx_reader_next(rx_reader *reader, rx_record *record, rx_arena *arena, 
  * used has `error` set. Fails only if memory runs out. */
 rx_status rx_reader_parse(const rx_reader *reader, rx_sentence **sentences, size_t *count,
                           const rx_record *record, rx_arena *arena, rx_error *err);
+
+/* Both stages, for a caller with one thread: calls visit for each sentence of the next `records`
+ * records, or of all that are left if that is SIZE_MAX. A sentence lasts for that call. */
+rx_status rx_reader_each(rx_reader *reader, size_t records,
+                         rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
+                         void *context, rx_error *err);
 
 /* Accepts NULL. */
 void rx_reader_close(rx_reader *reader);

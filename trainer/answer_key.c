@@ -88,35 +88,28 @@ static rx_status add_sentence(void *context, const rx_sentence *sentence, rx_err
     return rx_guard(&key->scratch, add_pairs, &(addition){key, sentence}, err);
 }
 
+typedef struct {
+    rx_answer_key *key;
+    rx_reader *reader;
+} reading;
+
 /* A record that relix cannot use is still gold, as long as its labels can be read. */
-static rx_status read_records(rx_answer_key *key, rx_reader *reader, rx_arena *arena, rx_error *err)
+static rx_status add_record(void *context, const rx_sentence *s, rx_error *err)
 {
-    for (;; rx_arena_reset(arena)) {
-        rx_record record;
-        rx_sentence *sentences;
-        size_t count;
-        RX_TRY(rx_reader_next(reader, &record, arena, err));
-        if (!record.bytes) return RX_OK;
-        RX_TRY(rx_reader_parse(reader, &sentences, &count, &record, arena, err));
-        for (const rx_sentence *s = sentences; s < sentences + count; s++) {
-            if (!s->labelled && (s->error || s->n_pairs))
-                return RX_FAIL(err, RX_EINPUT, "%s:%zu: %s", rx_reader_name(reader), s->line,
-                               s->error ? s->error : "the record has no relation to score against");
-            RX_TRY(add_sentence(key, s, err));
-        }
-    }
+    const reading *r = context;
+    if (s->labelled || (!s->error && !s->n_pairs)) return add_sentence(r->key, s, err);
+    return RX_FAIL(err, RX_EINPUT, "%s:%zu: %s", rx_reader_name(r->reader), s->line,
+                   s->error ? s->error : "the record has no relation to score against");
 }
 
 static rx_status read_file(rx_answer_key *key, const char *path, rx_reader_options options,
                            rx_error *err)
 {
-    rx_reader *reader;
-    rx_arena arena = {0};
+    reading r = {key, NULL};
     options.keep_empty = options.allow_answer_key = true;
-    RX_TRY(rx_reader_open(&reader, path, &options, err));
-    rx_status s = read_records(key, reader, &arena, err);
-    rx_reader_close(reader);
-    rx_arena_free(&arena);
+    RX_TRY(rx_reader_open(&r.reader, path, &options, err));
+    rx_status s = rx_reader_each(r.reader, SIZE_MAX, add_record, &r, err);
+    rx_reader_close(r.reader);
     return s;
 }
 

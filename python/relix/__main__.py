@@ -9,7 +9,7 @@ from relix.errors import Error, InputError
 NEEDS = {
     "report": "matplotlib jinja2",
     "annotate": "spacy",
-    "embed": "numpy safetensors torch transformers",
+    "embed": "numpy torch transformers",
 }
 
 

@@ -19,12 +19,15 @@ def _plain(value: Any) -> Any:
     raise TypeError(f"a value of type {type(value).__name__} has no JSON form")
 
 
-def encode(records: Iterable[Mapping[str, Any]]) -> bytes:
+def encode(records: Iterable[Mapping[str, Any] | str], *, texts: bool) -> bytes:
+    """With `texts`, a string stands for a record of that text."""
     if isinstance(records, str | bytes | Mapping):
-        raise TypeError(f"records must be a list of dicts, not one {type(records).__name__}")
+        raise TypeError(f"records must be a list of dicts{' or strings' * texts}, not one {type(records).__name__}")
     lines = io.BytesIO()
     for number, record in enumerate(records, 1):
-        if not isinstance(record, dict) and not isinstance(record, Mapping):
+        if texts and isinstance(record, str):
+            record = {"text": record}
+        elif not isinstance(record, dict) and not isinstance(record, Mapping):
             raise TypeError(f"record {number} must be a dict, not {type(record).__name__}")
         try:
             lines.write(orjson.dumps(record, _plain, orjson.OPT_APPEND_NEWLINE))

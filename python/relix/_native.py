@@ -19,18 +19,20 @@ class Answers(ctypes.Structure):
 
 
 _CAUSE = POINTER(Cause)
+_BYTES = [c_void_p, c_size_t]
 library = ctypes.CDLL(str(Path(__file__).with_name("libbinding.so")))
 
 for _name, _result, _arguments in [
     ("relix_version", c_char_p, []),
     ("relix_describe", c_char_p, [c_void_p]),
-    ("relix_load", c_int, [POINTER(c_void_p), c_char_p, c_size_t, _CAUSE]),
-    ("relix_predict", c_int, [c_void_p, POINTER(Answers), c_char_p, c_size_t, c_uint, _CAUSE]),
+    ("relix_load_with", c_int, [POINTER(c_void_p), c_char_p, POINTER(c_char_p), _CAUSE]),
+    ("relix_predict_in_context", c_int, [c_void_p, POINTER(Answers), *_BYTES, *_BYTES, c_uint, _CAUSE]),
     ("relix_answers_free", None, [POINTER(Answers)]),
     ("relix_free", None, [c_void_p]),
     ("relix_report", c_int, [POINTER(Answers), POINTER(c_char_p), c_size_t, c_size_t, c_char_p, c_size_t, _CAUSE]),
     ("relix_records_open", c_int, [POINTER(c_void_p), c_char_p, c_char_p, _CAUSE]),
     ("relix_records_next", c_int, [c_void_p, POINTER(Answers), _CAUSE]),
+    ("relix_records_next_tokens", c_int, [c_void_p, POINTER(Answers), _CAUSE]),
     ("relix_records_close", None, [c_void_p]),
 ]:
     _function = getattr(library, _name)

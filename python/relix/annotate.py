@@ -1,24 +1,23 @@
 """`relix annotate`: add tags, entity types and dependency heads with spaCy, keeping the tokens and spans."""
 
 import json
-import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from itertools import groupby
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from relix import _records
-from relix._command import parser
+from relix._command import new_file, parser
+from relix._records import Record
 from relix.errors import InputError
-
-Record = dict[str, Any]
 
 OUTSIDE = "O"  # the tag and the type of what is no named entity
 EXAMPLES = """\
   relix annotate train.csv --out train.jsonl
   relix annotate new.jsonl --model en_core_web_lg | relix predict run
+  relix annotate sentences.txt | relix predict run --tagger tagger-run
 """
 
 
@@ -80,25 +79,6 @@ def _annotated(records: Iterable[Record], nlp: Any, replace: bool) -> Iterator[R
             yield record
 
 
-@contextmanager
-def _output(path: Path | None) -> Iterator[BinaryIO]:
-    """Standard output, or a new file that appears once it is whole."""
-    if path is None:
-        yield sys.stdout.buffer
-        return
-    if os.path.lexists(path):
-        raise InputError(f"{path} exists; remove it, or choose another --out")
-    if not path.parent.is_dir():
-        raise InputError(f"cannot write {path}: there is no folder {path.parent}")
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("xb") as file:
-            yield file
-        partial.rename(path)
-    finally:
-        partial.unlink(missing_ok=True)
-
-
 def main(argv: Sequence[str]) -> None:
     options = parser("annotate", "Add tags, entity types and dependency heads with spaCy.", EXAMPLES)
     add = options.add_argument
@@ -107,11 +87,13 @@ def main(argv: Sequence[str]) -> None:
     add("--model", default="en_core_web_sm", metavar="NAME", help="a spaCy pipeline (default: %(default)s)")
     add("--replace", action="store_true", help="also replace the annotations and types that the file has")
     add("--format", metavar="NAME", help="the input's format, if not recognised")
+    add("--force", action="store_true", help="replace --out if it exists")
     given = options.parse_args(argv)
 
     rejected = 0
-    with _output(given.out) as out:
-        for record in _annotated(_records.read(given.file, given.format), _load(given.model), given.replace):
+    output = new_file(given.out, given.force) if given.out else nullcontext(sys.stdout.buffer)
+    with output as out, _records.read(given.file, given.format) as records:
+        for record in _annotated(records, _load(given.model), given.replace):
             if "error" in record:
                 rejected += 1
                 print(record["error"], file=sys.stderr)

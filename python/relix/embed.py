@@ -1,24 +1,17 @@
-"""`relix embed`: one contextual vector for each token of a file, from a Hugging Face encoder.
+"""`relix embed`: one contextual vector for each token of a file, from a Hugging Face encoder."""
 
-docs/vectors.md has the layout of the file that it writes.
-"""
-
-import ctypes
-import json
-import os
 import sys
-from array import array
-from collections.abc import Callable
+from collections.abc import Iterator
+from itertools import accumulate, islice, pairwise
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
-from relix import _command, _native
+from relix import _command, _context, _records
 from relix.errors import InputError
 
 SENTENCES_AT_ONCE = 1024
 PIECES_IN_A_BATCH = 1024
-HEADER_BYTES = 504  # reserved, since the sizes are known only at the end
-Sentence = list[str]
+Sentence = tuple[str, ...]
 
 
 class Encoder:
@@ -37,21 +30,19 @@ class Encoder:
         self.size: int = self.model.config.hidden_size
         self.window = min(self.tokenizer.model_max_length, getattr(self.model.config, "max_position_embeddings", 512))
 
-    def __call__(self, sentences: list[Sentence]) -> bytes:
-        """The rows of all tokens as F16. A long sentence is read in windows that overlap by a quarter."""
+    def __call__(self, sentences: list[Sentence]) -> list[Any]:
+        """Each sentence's rows, as F16. A long sentence is read in windows that overlap by a quarter."""
         import torch
 
         windows = self.tokenizer(
-            sentences,
+            [list(sentence) for sentence in sentences],
             is_split_into_words=True,
             truncation=True,
             max_length=self.window,
             stride=self.window // 4,
             return_overflowing_tokens=True,
         )
-        starts = [0]
-        for sentence in sentences:
-            starts.append(starts[-1] + len(sentence))
+        starts = [0, *accumulate(map(len, sentences))]
         spare = starts[-1]  # the row that takes the special pieces
         rows = [
             [spare if word is None else starts[sentence] + word for word in windows.word_ids(i)]
@@ -69,66 +60,27 @@ class Encoder:
             targets = torch.tensor([row for i in batch for row in rows[i]])
             sums.index_add_(0, targets, pieces)
             counts.index_add_(0, targets, torch.ones(len(targets), 1))
-        return bytes((sums / counts.clamp(min=1))[:spare].half().numpy())
+        means = (sums / counts.clamp(min=1)).half().numpy()
+        return [means[start:end] for start, end in pairwise(starts)]
 
 
-class Writer:
-    """Streams the vectors to a file, and writes the rest of it last."""
-
-    def __init__(self, file: BinaryIO, encoder: Encoder) -> None:
-        self.file, self.encoder = file, encoder
-        self.waiting: list[Sentence] = []
-        self.offsets, self.sums = array("q", [0]), array("q")
-        file.seek(8 + HEADER_BYTES)
-
-    def add(self, sentence: Sentence) -> None:
-        self.offsets.append(self.offsets[-1] + len(sentence))
-        self.sums.append(sum("".join(sentence).encode()))
-        if sentence:
-            self.waiting.append(sentence)
-        if len(self.waiting) == SENTENCES_AT_ONCE:
-            self.flush()
-
-    def flush(self) -> None:
-        if self.waiting:
-            self.file.write(self.encoder(self.waiting))
-            print(f"{len(self.sums)} sentences", file=sys.stderr)
-        self.waiting = []
-
-    def finish(self) -> None:
-        self.flush()
-        self.file.write(self.offsets.tobytes() + self.sums.tobytes())
-        header: dict[str, object] = {"__metadata__": {"kind": "relix-context", "version": "1"}}
-        at = 0
-        for name, kind, shape, size in [
-            ("vectors", "F16", [self.offsets[-1], self.encoder.size], 2 * self.offsets[-1] * self.encoder.size),
-            ("offsets", "I64", [len(self.offsets)], 8 * len(self.offsets)),
-            ("sums", "I64", [len(self.sums)], 8 * len(self.sums)),
-        ]:
-            header[name] = {"dtype": kind, "shape": shape, "data_offsets": [at, at + size]}
-            at += size
-        self.file.seek(0)
-        self.file.write(HEADER_BYTES.to_bytes(8, "little") + json.dumps(header).encode().ljust(HEADER_BYTES))
+def _sentences(records: Iterator[_records.Record]) -> Iterator[Sentence]:
+    """A record that cannot be used keeps its place, without tokens."""
+    for record in records:
+        if "error" in record:
+            print(record["error"], file=sys.stderr)
+        yield tuple(record.get("tokens", ()))
 
 
-def each_sentence(path: str, form: str | None, take: Callable[[Sentence], None]) -> None:
-    """Calls `take` with relix's own tokens for each sentence, and with none for a rejected record."""
-    raised: list[BaseException] = []
-
-    @ctypes.CFUNCTYPE(ctypes.c_bool, ctypes.POINTER(ctypes.c_char_p), ctypes.c_size_t)  # type: ignore[untyped-decorator]
-    def visit(tokens: list[bytes], count: int) -> bool:
-        try:
-            take([token.decode() for token in tokens[:count]])
-        except BaseException as error:  # it cannot pass through C
-            raised.append(error)
-        return not raised
-
-    def read(cause: _native.Cause) -> object:
-        return _native.library.relix_tokens(os.fsencode(path), form and form.encode(), visit, ctypes.byref(cause))
-
-    _native.call(read)
-    if raised:
-        raise raised[0]
+def _write(writer: _context.Writer, sentences: Iterator[Sentence], encoder: Encoder) -> None:
+    while batch := list(islice(sentences, SENTENCES_AT_ONCE)):
+        # A file of pairs repeats a sentence for each.
+        distinct = [sentence for sentence in dict.fromkeys(batch) if sentence]
+        rows = dict(zip(distinct, encoder(distinct) if distinct else [], strict=True))
+        for sentence in batch:
+            writer.add(rows.get(sentence, b""), sentence)
+        print(f"{len(writer.sums)} sentences", file=sys.stderr)
+    writer.finish(encoder.size)
 
 
 def main(argv: list[str]) -> int:
@@ -150,16 +102,10 @@ def main(argv: list[str]) -> int:
     args = parser.parse_args(argv)
     if args.layers < 1:
         parser.error("--layers must be at least 1")
-    if args.out.exists() and not args.force:
-        raise InputError(f"{args.out} exists; choose another --out, or give --force")
-
-    partial = args.out.with_name(args.out.name + ".partial")
-    try:
-        with partial.open("wb") as file:
-            writer = Writer(file, Encoder(args.model, args.layers, args.device, args.bf16))
-            each_sentence(args.file, args.format, writer.add)
-            writer.finish()
-        partial.replace(args.out)
-    finally:
-        partial.unlink(missing_ok=True)
+    with (
+        _command.new_file(args.out, args.force) as file,
+        _records.read(args.file, args.format, only_tokens=True) as records,
+    ):
+        encoder = Encoder(args.model, args.layers, args.device, args.bf16)
+        _write(_context.Writer(file, "F16"), _sentences(records), encoder)
     return 0

@@ -7,9 +7,11 @@ import weakref
 from collections.abc import Iterable, Mapping
 from typing import Any, Literal
 
-from relix import _native
+from relix import _context, _native
 from relix._native import library
 from relix.errors import InputError, RecordError
+
+StrPath = str | os.PathLike[str]
 
 _LEVELS = {None: 0, "sentence": _native.SENTENCE_LEVEL, "bag": _native.BAG_LEVEL}
 
@@ -20,24 +22,34 @@ class Model:
     info: dict[str, Any]
     """Its labels, sizes, threshold and options."""
 
-    def __init__(self, path: str | os.PathLike[str], *, threads: int = 0) -> None:
+    def __init__(
+        self, path: StrPath, *, threads: int = 0, tagger: StrPath | None = None, kg: StrPath | None = None
+    ) -> None:
+        files = {name: file for name, file in (("tagger", tagger), ("kg", kg)) if file is not None}
         self._path, self._threads = os.path.abspath(path), threads
+        self._files = {name: os.path.abspath(file) for name, file in files.items()}
+        words = [os.fsencode(word) for option in {"threads": f"{threads:d}", **files}.items() for word in option]
         self._handle = ctypes.c_void_p()
-        _native.call(library.relix_load, self._handle, os.fsencode(path), threads)
+        options = (ctypes.c_char_p * (len(words) + 1))(*words)
+        _native.call(library.relix_load_with, self._handle, os.fsencode(path), options)
         # Not at exit, when a daemon thread may still be predicting.
         weakref.finalize(self, library.relix_free, self._handle).atexit = False
         self.info = json.loads(library.relix_describe(self._handle))
 
     def predict(
         self,
-        records: Iterable[Mapping[str, Any]],
+        records: Iterable[Mapping[str, Any] | str],
         *,
+        context: _context.Source | None = None,
         level: Literal["sentence", "bag"] | None = None,
         scores: bool = False,
         attention: bool = False,
         errors: Literal["raise", "keep"] = "raise",
     ) -> list[dict[str, Any]]:
         """The lines that `relix predict` writes for these records, in their order.
+
+        With a tagger, a record may be just its text. `context` gives the contextual vectors: the path of their
+        file, or an array [tokens, size] for each sentence.
 
         `level` defaults to the one that the model was trained at; a bag is gathered from one call's records.
         `scores` adds every label's score, and `attention` the tokens and their weights. If a record cannot be
@@ -50,8 +62,11 @@ class Model:
         if errors not in ("raise", "keep"):
             raise InputError(f"errors is {errors!r}; expected 'raise' or 'keep'")
         flags = _LEVELS[level] | (_native.SCORES if scores else 0) | (_native.ATTENTION if attention else 0)
-        given, written = _lines.encode(records), _native.Answers()
-        _native.call(library.relix_predict, self._handle, written, given, len(given), flags)
+        tags = self.info["tagger"] is not None or self.info["options"]["architecture"] == "tagger"
+        given, written = _lines.encode(records, texts=tags), _native.Answers()
+        vectors = None if context is None else _context.as_bytes(context)
+        inputs = given, len(given), vectors, len(vectors or b"")
+        _native.call(library.relix_predict_in_context, self._handle, written, *inputs, flags)
         rejected = written.rejected
         answers = _lines.decode(_native.take(written))
         if rejected and errors == "raise":
@@ -61,16 +76,20 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles load the model again from its path."""
-        return _reload, (self._path, self._threads)
+        return _reload, (self._path, self._threads, self._files)
 
     def __repr__(self) -> str:
-        return f"relix.load({self._path!r})"
+        files = "".join(f", {name}={file!r}" for name, file in self._files.items())
+        return f"relix.load({self._path!r}{files})"
 
 
-def _reload(path: str, threads: int) -> Model:
-    return Model(path, threads=threads)
+def _reload(path: str, threads: int, files: dict[str, str] | None = None) -> Model:
+    return Model(path, threads=threads, **files or {})
 
 
-def load(path: str | os.PathLike[str], *, threads: int = 0) -> Model:
-    """Load a model file, a run, or the run of an ensemble. Each prediction uses `threads`; 0 means all cores."""
-    return Model(path, threads=threads)
+def load(path: StrPath, *, threads: int = 0, tagger: StrPath | None = None, kg: StrPath | None = None) -> Model:
+    """Load a model file, a run, or the run of an ensemble. Each prediction uses `threads`; 0 means all cores.
+
+    `tagger` names a model that finds the mentions, and `kg` a graph for a model of two pairs.
+    """
+    return Model(path, threads=threads, tagger=tagger, kg=kg)

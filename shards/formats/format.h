@@ -38,8 +38,8 @@ typedef struct {
 #define RX_DECLARE_FORMAT(name) extern const rx_format rx_format_##name;
 RX_FORMATS(RX_DECLARE_FORMAT)
 
-/* Raw text, and JSON records with nothing but their text, which only a tagger can use. */
-extern const rx_format rx_format_lines, rx_format_bare;
+/* Raw text, and JSON records and tables with no entities, which only a tagger can use. */
+extern const rx_format rx_format_lines, rx_format_bare, rx_format_texts;
 
 /* An answer key, which only `score` takes, when no other format fits. */
 extern const rx_format rx_format_labels;

@@ -26,6 +26,12 @@ RUNS = {
 _scratch = tempfile.TemporaryDirectory(prefix="relix-tests-")
 
 
+def load(path, **options):
+    import relix as package
+
+    return package.load(path, **options)
+
+
 @cache
 def corpus():
     """The folder of the demo corpus, with its plain text imported as `data`."""

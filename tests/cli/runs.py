@@ -104,6 +104,22 @@ def distance(a, b):
     return math.dist(a, b) / math.hypot(*b)
 
 
+def assert_trains_like_any_model(data, folder, options, *new_input):
+    """Ranks change only the rounding, a resumed run is the unbroken one, and an ensemble takes its members' mean."""
+    train(data, folder / "two", *options, "--steps", 6, ranks=2)
+    train(data, folder / "all", *options, "--steps", 6, "--seeds", "1-2")
+    for steps in (3, 6):
+        train(data, folder / "one", *options, "--steps", steps, "--seed", 1)
+    assert model_bytes(folder / "one") == model_bytes(folder / "all" / "seed-1")
+    assert distance(weights(folder / "two"), weights(folder / "one")) < 1e-3
+    first, second, both = (
+        json_lines(relix("predict", folder / run, *new_input, "--scores").stdout)[0]["scores"]
+        for run in ("all/seed-1", "all/seed-2", "all")
+    )
+    assert first != second
+    assert all(math.isclose(score, (first[label] + second[label]) / 2, abs_tol=1e-6) for label, score in both.items())
+
+
 def messages(stderr):
     return [line for line in stderr.splitlines() if line.startswith("relix: ")]
 

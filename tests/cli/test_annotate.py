@@ -81,6 +81,13 @@ def test_the_output_imports_as_the_same_examples(tmp_path):
     )
 
 
+def test_sentences_without_mentions_are_annotated_too():
+    (raw,) = json_lines(annotate(stdin="Barack Obama slept.\n").stdout)
+    assert (raw["tokens"], raw["heads"], raw["entities"]) == (["Barack", "Obama", "slept", "."], [2, 3, 0, 3], [])
+    empty = {"tokens": raw["tokens"], "entities": [], "relations": []}
+    assert json_lines(annotate(stdin=json.dumps(empty)).stdout) == [raw | empty]
+
+
 def test_mistakes_are_named_and_leave_no_file(tmp_path):
     mine = write_lines(tmp_path / "mine", [PAIR])
     assert "exists" in annotate(mine, "--out", mine, status=2).stderr

@@ -9,7 +9,8 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from harness import json_lines, relix, write_lines
-from runs import distance, result, train, weights
+from package import load, needs_plain_build
+from runs import assert_trains_like_any_model, result, train
 
 LABELS = ["NA", "a", "b"]
 FAST = ["--preset", "fast", "--epochs", 6, "--dropout", 0.1]
@@ -61,10 +62,28 @@ def test_a_model_learns_from_contextual_vectors(folder, tmp_path):
     assert json.loads(scores) == result(folder / "run")["test"]
 
 
-def test_ranks_change_only_the_rounding(folder, tmp_path):
-    train(folder / "data", tmp_path / "one", *FAST, "--steps", 10)
-    train(folder / "data", tmp_path / "two", *FAST, "--steps", 10, ranks=2)
-    assert distance(weights(tmp_path / "two"), weights(tmp_path / "one")) < 1e-3
+def test_it_spreads_over_ranks_resumes_and_votes(folder, tmp_path):
+    assert_trains_like_any_model(folder / "data", tmp_path, FAST, folder / "test", "--context", folder / "test.context")
+
+
+@needs_plain_build
+def test_python_takes_the_file_or_arrays(folder):
+    lines, file = list(records(300, 1)), folder / "test.context"
+    wanted = json_lines(relix("predict", folder / "run", folder / "test", "--context", file).stdout)
+    tensors, model = load_file(file), load(folder / "run")
+    arrays = np.split(tensors["vectors"], tensors["offsets"][1:-1])
+    assert model.predict(lines, context=file) == model.predict(lines, context=iter(arrays)) == wanted
+    assert model.predict([], context=[]) == []
+    for context, message in [
+        (None, "records:1: .*size 5"),
+        ([arrays[0], arrays[1][1:]], "records:2: .*rows for these"),
+        ([rows[:, :4] for rows in arrays[:2]], "size 5, and this record has 4"),
+        ([arrays[0], arrays[1][:, :4]], r"context 2 has the shape .*expected \(tokens, 5\)"),
+        (file, "for 300 sentences, and records has 2"),
+        (folder / "nowhere", "cannot read .*nowhere"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            model.predict(lines[:2], context=context)
 
 
 @pytest.mark.parametrize(
@@ -121,6 +140,7 @@ def test_entity_vectors_go_by_link_then_name_then_type_and_stay_frozen(tmp_path)
     flags = ["--entities", tmp_path / "wiki.txt", "--type-pages", "Town=City", "--dev-fraction", 0]
     relix("import", "--train", write_lines(tmp_path / "train", lines), *flags, "--out", tmp_path / "data")
     train(tmp_path / "data", tmp_path / "run", *FAST, "--type-size", 0, "--ner-size", 0)
+    assert_trains_like_any_model(tmp_path / "data", tmp_path, FAST, tmp_path / "train")
     model = tmp_path / "run" / "model.safetensors"
     with safe_open(model, "numpy") as file:
         stored = dict(zip(json.loads(file.metadata()["pages"]), load_file(model)["pages.weight"].tolist(), strict=True))

@@ -38,13 +38,15 @@ def test_vectors_are_pooled_and_line_up_with_what_import_reads(tmp_path):
     subprocess.run([PYTHON, "-c", MAKE, tmp_path], check=True, capture_output=True)
     pair = {"h": {"name": "a"}, "t": {"name": "bc"}, "relation": "r"}
     lines = [{"text": "a bc."} | pair, {"text": "neither"} | pair, {"token": ["a", "bc"] * 30} | pair]
+    lines.append(lines[0])
     source, out = write_lines(tmp_path / "in.jsonl", lines), tmp_path / "out"
     command = ["embed", source, "--out", out, "--model", tmp_path, "--layers", 2]
     environment = os.environ | {"RELIX_PYTHON": PYTHON}
-    relix(*command, env=environment)
+    assert f"{source}:2: " in relix(*command, env=environment).stderr
     tensors = load_file(out)
-    assert tensors["offsets"].tolist() == [0, 3, 3, 63]
+    assert tensors["offsets"].tolist() == [0, 3, 3, 63, 66]
     np.testing.assert_allclose(tensors["vectors"][:3], np.load(tmp_path / "expected.npy"), atol=2e-3)
+    np.testing.assert_array_equal(tensors["vectors"][-3:], tensors["vectors"][:3])
     assert np.linalg.norm(tensors["vectors"], axis=1).min() > 1
 
     relix("import", "--train", source, "--train-context", out, "--max-rejected", 0.5, "--out", tmp_path / "data")

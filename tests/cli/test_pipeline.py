@@ -1,11 +1,14 @@
 """The tagger, alone and in front of a relation model."""
 
 import json
+import pickle
 import random
+import subprocess
 
 import pytest
 
-from harness import json_lines, relix, write_lines
+from harness import command, json_lines, relix, write_lines
+from package import load, needs_plain_build
 from runs import distance, model_bytes, result, train, weights
 
 TAGGER = ["--preset", "tagger", "--hidden", 16, "--character-size", 8, "--epochs", 8, "--dropout", 0.1]
@@ -80,6 +83,58 @@ def test_raw_text_becomes_typed_triples(folder):
     assert json.loads(tagged[1]) == {"id": 2, "text": "it rained", "entities": []}
     assert json.loads(relix("predict", folder / "run", stdin=tagged[0]).stdout) == lines[0] | {"id": "1"}
     assert "tagger" in relix("predict", folder / "run", stdin=as_json, status=2).stdout
+
+
+ONE, TWO = "cafeson went to faceköln, it rained", "it rained"
+
+
+@pytest.mark.parametrize(
+    ("content", "texts"),
+    [
+        (f"\ufeff{ONE}\r\n \r\n{TWO}", [ONE, TWO]),
+        (f"\t{ONE}\t\n{TWO}\n", [f"\t{ONE}\t", TWO]),
+        *((f"{first}\n{TWO}\n", [first, TWO]) for first in ["[[Ada]] slept", "{{x}} y", "Ah, text, it is"]),
+        ("so it is a cat that is a pet\nText\n", ["so it is a cat that is a pet", "Text"]),
+        (f'ID,Text\n1,"{ONE}"\n2,{TWO}\n', [ONE, TWO]),
+        (f"Our corpus\t\n\nsource\tSentence\nx\t{ONE}\ny\t{TWO}\n", [ONE, TWO]),
+        (f'sentence\n"{ONE}"\n{ONE}\n', [ONE, ONE]),
+        (f"Our corpus\nsentence;head;tail\n{ONE};cafeson;faceköln\n", [ONE]),
+        (json.dumps([{"text": ONE}, {"text": TWO}], indent=1), [ONE, TWO]),
+        ("Q1 Q2 a b r a and b\n", [["a", "and", "b"]]),
+    ],
+)
+def test_text_is_told_from_tables(folder, content, texts):
+    lines = json_lines(relix("predict", folder / "tagger", stdin=content).stdout)
+    assert [line.get("text") or line["tokens"] for line in lines] == texts
+
+
+def test_input_that_is_not_plainly_text_is_refused(folder):
+    numbered = f"\n7\t{ONE}\n"
+    assert "input:2: the line has a tab" in relix("predict", folder / "tagger", stdin=numbered, status=2).stderr
+    relix("predict", folder / "tagger", "--format", "lines", stdin=numbered)
+    assert "JSON object" in relix("predict", folder / "tagger", stdin=json.dumps([ONE, TWO]), status=2).stdout
+    assert "only with a tagger" in relix("predict", folder / "run", stdin=ONE, status=2).stderr
+
+
+def test_a_line_is_answered_before_the_next_is_written(folder):
+    with subprocess.Popen(command("predict", folder / "tagger"), stdin=subprocess.PIPE, stdout=subprocess.PIPE) as job:
+        job.stdin.write(f"{ONE}\n".encode())
+        job.stdin.flush()
+        assert json.loads(job.stdout.readline())["text"] == ONE
+
+
+@needs_plain_build
+def test_python_gives_the_commands_answers(folder):
+    texts = [" ".join(record["tokens"]) for record in records(40, 3)]
+    for run, tagger in ((folder / "run", folder / "tagger"), (folder / "tagger", None)):
+        flags = ["--tagger", tagger] if tagger else []
+        wanted = json_lines(relix("predict", run, *flags, "--scores", stdin="\n".join(texts)).stdout)
+        model = load(run, tagger=tagger)
+        assert wanted and model.predict(texts, scores=True) == wanted
+        assert pickle.loads(pickle.dumps(model)).predict([{"text": text} for text in texts], scores=True) == wanted
+        assert (model.info["tagger"] or model.info)["labels"] == ["L", "P"]
+    with pytest.raises(ValueError, match="--preset tagger"):
+        load(folder / "run", tagger=folder / "run")
 
 
 @pytest.mark.parametrize("both_orders", [False, True])

@@ -24,15 +24,15 @@ from runs import (
 )
 
 
-@pytest.fixture(scope="module")
-def data(tmp_path_factory):
-    return make_data(tmp_path_factory.mktemp("bags"), train=170, dev=5, test=7, bag_size=few_sentences)
-
-
 def unlike_ranks(*commands):
     """One mpirun whose ranks each have their own arguments."""
     words = [word for args in commands for word in [":", "-np", "1", RELIX, *args]][1:]
     return subprocess.run([*MPIRUN, *map(str, words)], capture_output=True, text=True, timeout=120)
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return make_data(tmp_path_factory.mktemp("bags"), train=170, dev=5, test=7, bag_size=few_sentences)
 
 
 @pytest.mark.parametrize("ranks", [2, 3, 5])

@@ -6,7 +6,8 @@ import random
 import pytest
 
 from harness import json_lines, relix, write_lines
-from runs import distance, train, weights
+from package import load, needs_plain_build
+from runs import assert_trains_like_any_model, train
 
 PAIRS = ["--preset", "capsule-pairs", "--hidden", 16, "--learning-rate", 0.02]
 RELATIONS = ["born", "joined", "bought"]
@@ -70,10 +71,15 @@ def test_a_couple_with_an_unknown_entity_is_scored_pair_by_pair(folder):
     assert relix("predict", folder / "run", "--scores", "--kg", folder / "kg", stdin=json.dumps(record)).stdout == alone
 
 
-def test_ranks_change_only_the_rounding(folder, tmp_path):
-    train(folder / "data", tmp_path / "one", *PAIRS, "--steps", 5)
-    train(folder / "data", tmp_path / "two", *PAIRS, "--steps", 5, ranks=2)
-    assert distance(weights(tmp_path / "two"), weights(tmp_path / "one")) < 1e-3
+def test_it_spreads_over_ranks_resumes_and_votes(folder, tmp_path):
+    assert_trains_like_any_model(folder / "data", tmp_path, PAIRS, folder / "test")
+
+
+@needs_plain_build
+def test_python_gives_the_commands_answers(folder):
+    wanted = json_lines(relix("predict", folder / "run", folder / "test", "--kg", folder / "kg").stdout)
+    lines = json_lines((folder / "test").read_text())
+    assert load(folder / "run", kg=folder / "kg").predict(lines) == wanted != load(folder / "run").predict(lines)
 
 
 def test_a_graph_that_cannot_help_is_refused(folder, tmp_path):

@@ -92,7 +92,19 @@ static void test_failures_name_their_cause_and_leave_nothing(void **state)
     assert_null(none);
     assert_non_null(strstr(error.message, "no/such/model"));
 
+    const char *misspelt[] = {"threads", "1", "taggr", "run", NULL}, *odd[] = {"kg", NULL};
+    assert_int_equal(relix_load_with(&none, "run", misspelt, &error), RELIX_BAD_INPUT);
+    assert_non_null(strstr(error.message, "tagger"));
+    assert_int_equal(relix_load_with(&none, "run", odd, &error), RELIX_BAD_INPUT);
+    assert_null(none);
+
     relix_answers answers;
+    assert_int_equal(relix_predict(*state, &answers, "a b", 3, RELIX_LINES, &error),
+                     RELIX_BAD_INPUT);
+    assert_non_null(strstr(error.message, "tagger"));
+    assert_int_equal(relix_predict_in_context(*state, &answers, "", 0, "junk", 4, 0, &error),
+                     RELIX_BAD_INPUT);
+    assert_non_null(strstr(error.message, "safetensors"));
     unsigned both = RELIX_SENTENCE_LEVEL | RELIX_BAG_LEVEL;
     assert_int_equal(relix_predict(*state, &answers, "", 0, both, &error), RELIX_BAD_INPUT);
     assert_int_equal(

@@ -1,0 +1,52 @@
+#include "model/lineup.h"
+
+#include "model/tagging.h"
+
+#define RX_OPTION_OWNER rx_lineup
+static const rx_option table[] = {RX_LINEUP_OPTIONS(RX_OPTION_ROW){0}};
+
+void rx_lineup_options(rx_lineup *l, rx_options *set)
+{
+    rx_options_add(set, "Input", table, l);
+    rx_options_add(set, "Two pairs", rx_assigner_option_table, &l->assigner);
+    rx_options_add(set, "Placement", rx_place_option_table, &l->place);
+}
+
+static rx_status load_taggers(rx_lineup *l, const rx_kernels *kernels, rx_error *err)
+{
+    rx_members *own = &l->tagger_members;
+    RX_TRY(rx_members_add(own, l->tagger, kernels, err));
+    RX_TRY(rx_panel_init(&l->taggers, own->at, own->count, err));
+    return rx_taggers_serve(&l->taggers, l->members.at[0], err);
+}
+
+rx_status rx_lineup_load(rx_lineup *l, const char *const *paths, size_t count, rx_error *err)
+{
+    const rx_kernels *kernels;
+    RX_TRY(rx_kernels_choose(&kernels, &l->place, err));
+    for (size_t i = 0; i < count; i++) RX_TRY(rx_members_add(&l->members, paths[i], kernels, err));
+    if (l->tagger) RX_TRY(load_taggers(l, kernels, err));
+    RX_TRY(rx_assigner_load(&l->assigner, err));
+    for (size_t i = 0; i < l->members.count; i++)
+        RX_TRY(rx_assigner_serve(&l->assigner, l->members.at[i], err));
+    return rx_panel_init(&l->panel, l->members.at, l->members.count, err);
+}
+
+bool rx_lineup_tags(const rx_lineup *l)
+{
+    return rx_panel_taggers(&l->panel) != NULL;
+}
+
+rx_level rx_lineup_level(const rx_lineup *l)
+{
+    return (rx_level)rx_model_settings(l->members.at[0])->level;
+}
+
+void rx_lineup_free(rx_lineup *l)
+{
+    rx_panel_free(&l->panel);
+    rx_panel_free(&l->taggers);
+    rx_members_free(&l->members);
+    rx_members_free(&l->tagger_members);
+    rx_graph_free(&l->assigner.graph);
+}
