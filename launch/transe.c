@@ -2,8 +2,11 @@
 
 #include "base/system.h"
 #include "launch/command.h"
+#include "shards/openke.h"
+#include "shards/reader.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #define COMMAND_OPTIONS(X) \
@@ -12,6 +15,8 @@
     X(text, test, "", "FILE", "The same, for the final score") \
     X(flag, pretrained, "false", "", \
       "Take the embeddings in an OpenKE folder instead of training") \
+    X(list, only, "", "DATA|FILE...", \
+      "Of an OpenKE folder, keep just the entities that these mention") \
     X(flag, force, "false", "", "Replace KG if it exists") \
     X(flag, json, "false", "", "Print the scores as JSON")
 
@@ -19,6 +24,7 @@ typedef struct {
     COMMAND_OPTIONS(RX_OPTION_FIELD)
     rx_transe_options transe;
     rx_place_options place;
+    rx_table mentioned;
     rx_graph graph;
     json_object *result;
 } job;
@@ -26,26 +32,59 @@ typedef struct {
 #define RX_OPTION_OWNER job
 static const rx_option table[] = {COMMAND_OPTIONS(RX_OPTION_ROW){0}};
 
+static rx_status list_mentions(rx_table *names, const char *path, rx_error *err)
+{
+    if (rx_is_folder(path)) {
+        rx_dataset *data;
+        rx_status s = rx_dataset_open(&data, path, err);
+        for (rx_split split = RX_TRAIN; s == RX_OK && split < RX_SPLITS; split++)
+            s = rx_dataset_each(data, split, false, rx_graph_list_names, names, err);
+        rx_dataset_close(data);
+        return s;
+    }
+    rx_reader *reader;
+    rx_status s = rx_reader_open(&reader, path, NULL, err);
+    if (s == RX_OK) s = rx_reader_each(reader, SIZE_MAX, rx_graph_list_names, names, err);
+    rx_reader_close(reader);
+    return s;
+}
+
+static rx_status read_openke(job *j, const char *folder, rx_error *err)
+{
+    for (size_t i = 0; i < j->only.count; i++)
+        RX_TRY(list_mentions(&j->mentioned, j->only.at[i], err));
+    const rx_table *only = j->only.count ? &j->mentioned : NULL;
+    if (j->pretrained) return rx_graph_read_openke(&j->graph, folder, only, err);
+    rx_openke_ids ids = {0};
+    rx_status s = rx_openke_read(&j->graph.facts, &ids, folder, only, err);
+    free(ids.kept);
+    return s;
+}
+
 static rx_status read_source(job *j, const char *source, rx_error *err)
 {
     rx_triples *facts = &j->graph.facts;
     if (rx_is_folder(source) && (j->dev || j->test))
         return RX_FAIL(err, RX_EINPUT, "%s has its own splits; leave out --dev and --test", source);
-    if (j->pretrained) return rx_graph_load(&j->graph, source, err);
-    if (rx_is_dataset(source)) {
+    bool openke = rx_is_folder(source) && !rx_is_dataset(source);
+    if (j->only.count && !openke)
+        return RX_FAIL(err, RX_EINPUT, "--only goes with an OpenKE folder, and %s is none", source);
+    if (openke) {
+        RX_TRY(read_openke(j, source, err));
+    } else if (j->pretrained) {
+        RX_TRY(rx_graph_load(&j->graph, source, err));
+    } else if (rx_is_folder(source)) {
         rx_dataset *data;
         RX_TRY(rx_dataset_open(&data, source, err));
         rx_status s = rx_triples_read_dataset(facts, data, err);
         rx_dataset_close(data);
         RX_TRY(s);
-    } else if (rx_is_folder(source)) {
-        RX_TRY(rx_triples_read_openke(facts, source, err));
     } else {
         const char *paths[RX_SPLITS] = {source, j->dev, j->test};
         for (rx_split split = RX_TRAIN; split < RX_SPLITS; split++)
             if (paths[split]) RX_TRY(rx_triples_read_named(facts, split, paths[split], err));
     }
-    if (facts->splits[RX_TRAIN].count) return RX_OK;
+    if (j->pretrained || facts->splits[RX_TRAIN].count) return rx_graph_check_size(&j->graph, err);
     return RX_FAIL(err, RX_EINPUT, "%s has no training facts", source);
 }
 
@@ -122,6 +161,7 @@ static rx_status run(rx_call *call, rx_error *err)
     rx_status s = embed(&j, call->options.arguments.at[0], err);
     json_object_put(j.result);
     rx_graph_free(&j.graph);
+    rx_table_free(&j.mentioned);
     return s;
 }
 
@@ -131,7 +171,8 @@ const rx_command rx_command_transe = {
     .summary = "Embed a knowledge graph: an OpenKE folder, named triples, or DATA's training facts",
     .examples = "  relix transe FB15K237 --out freebase.kg\n"
                 "  relix transe train.tsv --dev valid.tsv --test test.tsv --out facts.kg --json\n"
-                "  relix transe data --out data.kg\n",
+                "  relix transe data --out data.kg\n"
+                "  relix transe Freebase --pretrained --only data new.jsonl --out freebase.kg\n",
     .least_arguments = 1,
     .most_arguments = 1,
     .run = run,

@@ -23,11 +23,6 @@ rx_status rx_assigner_load(rx_assigner *assigner, rx_error *err)
     return RX_FAIL(err, RX_EINPUT, "--assign needs --kg, which decides the pairs that are coupled");
 }
 
-static uint32_t relation_of(const rx_graph *graph, rx_word label)
-{
-    return rx_table_find(&graph->facts.relations, label.text, label.size);
-}
-
 rx_status rx_assigner_serve(const rx_assigner *assigner, rx_model *model, rx_error *err)
 {
     if (!assigner->kg) return RX_OK;
@@ -35,7 +30,7 @@ rx_status rx_assigner_serve(const rx_assigner *assigner, rx_model *model, rx_err
         return RX_FAIL(err, RX_EINPUT, "--kg needs a model trained with --preset capsule-pairs");
     const rx_table *labels = &model->lexicon.labels;
     for (size_t i = model->lexicon.has_negative; i < labels->words.count; i++)
-        if (relation_of(&assigner->graph, labels->words.at[i]) != RX_NO_ID) {
+        if (rx_graph_relation(&assigner->graph, labels->words.at[i]) != RX_NO_ID) {
             model->assigner = assigner;
             return RX_OK;
         }
@@ -96,18 +91,26 @@ static float distance(const rx_panel *p, const struct rx_couple *couple, bool wh
     rx_label label = p->labels[class];
     const uint32_t *entities = couple->entities[whose];
     return rx_graph_distance(&a->graph, (rx_triple){entities[label.reversed],
-                                                    relation_of(&a->graph, label.name),
+                                                    rx_graph_relation(&a->graph, label.name),
                                                     entities[!label.reversed]});
 }
 
-/* The negative label has no vector. Beside it, a relation goes to the pair that it is nearer. */
+static bool has_vector(const rx_panel *p, size_t class)
+{
+    return class >= p->lexicon->has_negative &&
+           rx_graph_relation(&rx_panel_assigner(p)->graph, p->labels[class].name) != RX_NO_ID;
+}
+
+/* The negative label has no vector, nor has a relation that the graph lacks. Beside such a class,
+ * a relation goes to the pair that it is nearer. */
 static size_t loser_of(const rx_panel *p, const struct rx_couple *couple, const size_t top[2])
 {
-    if (p->lexicon->has_negative && (!top[0] || !top[1])) {
-        size_t relation = top[0] + top[1];
-        return distance(p, couple, 0, relation) <= distance(p, couple, 1, relation) ? 0 : relation;
-    }
-    return top[distance(p, couple, 0, top[0]) <= distance(p, couple, 0, top[1])];
+    bool known = has_vector(p, top[0]);
+    if (known == has_vector(p, top[1]))
+        return top[distance(p, couple, 0, top[0]) <= distance(p, couple, 0, top[1])];
+    size_t relation = top[!known], other = top[known];
+    bool nearer = distance(p, couple, 0, relation) <= distance(p, couple, 1, relation);
+    return nearer ? other : relation;
 }
 
 static void set_mark(const rx_panel *p, float *marks, size_t class, float value)

@@ -8,7 +8,10 @@
 
 static const rx_file_format format = {"relix-graph", 1};
 
-enum { MOST_NAMES = 1 << 24 }; /* the file holds ids as floats */
+enum {
+    MOST_NAMES = 1 << 24,       /* the file holds ids as floats */
+    MOST_NAME_BYTES = 99000000, /* in its header, where each takes five more */
+};
 
 static size_t entities_of(const rx_graph *graph)
 {
@@ -34,10 +37,21 @@ static void list_tensors(rx_tensor *tensors, const rx_graph *graph, rx_mat facts
     tensors[FACTS] = (rx_tensor){"facts", facts};
 }
 
+rx_status rx_graph_check_size(const rx_graph *graph, rx_error *err)
+{
+    size_t bytes = 0, count = entities_of(graph);
+    for (size_t i = 0; i < count; i++) bytes += graph->facts.entities.words.at[i].size + 5;
+    if (count + graph->facts.relations.words.count <= MOST_NAMES && bytes <= MOST_NAME_BYTES)
+        return RX_OK;
+    return RX_FAIL(err, RX_EINPUT,
+                   "%zu entities are too many for a graph file, which holds 100 MB of names; "
+                   "--only keeps those of an OpenKE folder that a corpus mentions",
+                   count);
+}
+
 rx_status rx_graph_save(const rx_graph *graph, const char *path, rx_error *err)
 {
-    if (graph->vectors.rows > MOST_NAMES)
-        return RX_FAIL(err, RX_EINPUT, "a graph file holds at most %d names", MOST_NAMES);
+    RX_TRY(rx_graph_check_size(graph, err));
     size_t count = graph->facts.splits[RX_TRAIN].count;
     rx_mat facts = rx_mat_of(calloc(count + 1, 3 * sizeof(float)), count, 3);
     if (!facts.data) return RX_NO_MEMORY(err, path);
@@ -88,10 +102,7 @@ static rx_status read_file(rx_graph *graph, const rx_safetensors *file, rx_error
 
 rx_status rx_graph_load(rx_graph *graph, const char *path, rx_error *err)
 {
-    if (rx_is_folder(path)) {
-        RX_TRY(rx_triples_read_openke(&graph->facts, path, err));
-        return rx_graph_read_openke(graph, path, err);
-    }
+    if (rx_is_folder(path)) return rx_graph_read_openke(graph, path, NULL, err);
     rx_bytes bytes;
     RX_TRY(rx_file_map(&bytes, path, err));
     rx_safetensors file;
@@ -108,21 +119,50 @@ void rx_graph_free(rx_graph *graph)
     rx_cpu_kernels(0)->memory.release(graph->vectors.data);
 }
 
-static uint32_t find_entity(const rx_table *entities, rx_word word)
+enum { SPELLING_ROOM = 512 };
+
+/* /a/b for a.b, and the reverse; "none" for any other name. */
+static rx_word other_spelling(rx_word name, char room[SPELLING_ROOM])
 {
-    if (!word.text) return RX_NO_ID;
-    uint32_t id = rx_table_find(entities, word.text, word.size);
+    if (!name.size || name.size + 2 > SPELLING_ROOM) return rx_word_of(NULL);
+    bool slashes = *name.text == '/';
+    if (!slashes && !strchr(name.text, '.')) return rx_word_of(NULL);
+    *room = '/';
+    memcpy(room + !slashes, name.text + slashes, name.size + !slashes);
+    for (char *c = room; (c = strchr(c, slashes ? '/' : '.'));) *c = slashes ? '.' : '/';
+    return rx_word_of(room);
+}
+
+static uint32_t find(const rx_table *table, rx_word name)
+{
+    char room[SPELLING_ROOM];
+    uint32_t id = name.text ? rx_table_find(table, name.text, name.size) : RX_NO_ID;
     if (id != RX_NO_ID) return id;
-    char other[64] = "";
-    if (strncmp(word.text, "m.", 2) == 0) snprintf(other, sizeof other, "/m/%s", word.text + 2);
-    if (strncmp(word.text, "/m/", 3) == 0) snprintf(other, sizeof other, "m.%s", word.text + 3);
-    return rx_table_find(entities, other, strlen(other));
+    name = other_spelling(name, room);
+    return name.text ? rx_table_find(table, name.text, name.size) : RX_NO_ID;
 }
 
 uint32_t rx_graph_entity(const rx_graph *graph, const rx_mention *mention)
 {
-    uint32_t id = find_entity(&graph->facts.entities, mention->entity);
-    return id != RX_NO_ID ? id : find_entity(&graph->facts.entities, mention->name);
+    uint32_t id = find(&graph->facts.entities, mention->entity);
+    return id != RX_NO_ID ? id : find(&graph->facts.entities, mention->name);
+}
+
+uint32_t rx_graph_relation(const rx_graph *graph, rx_word name)
+{
+    return find(&graph->facts.relations, name);
+}
+
+rx_status rx_graph_list_names(void *names, const rx_sentence *s, rx_error *err)
+{
+    for (const rx_mention *m = s->mentions; m < s->mentions + s->n_mentions; m++) {
+        char rooms[2][SPELLING_ROOM];
+        rx_word all[] = {m->entity, m->name, other_spelling(m->entity, rooms[0]),
+                         other_spelling(m->name, rooms[1])};
+        for (size_t i = 0; i < RX_COUNT(all); i++)
+            if (all[i].text) RX_TRY(rx_table_add(names, NULL, all[i].text, all[i].size, err));
+    }
+    return RX_OK;
 }
 
 float rx_graph_distance(const rx_graph *graph, rx_triple triple)
@@ -135,13 +175,23 @@ float rx_graph_distance(const rx_graph *graph, rx_triple triple)
     return sum;
 }
 
-bool rx_graph_joins(const rx_graph *graph, uint32_t a, uint32_t b)
+static bool leads_to(const rx_graph *graph, uint32_t head, uint32_t tail)
 {
     const rx_triple *facts = graph->facts.splits[RX_TRAIN].at;
-    size_t count = graph->facts.splits[RX_TRAIN].count;
-    for (uint32_t r = 0; count && r < graph->facts.relations.words.count; r++)
-        if (bsearch(&(rx_triple){a, r, b}, facts, count, sizeof *facts, rx_triple_order) ||
-            bsearch(&(rx_triple){b, r, a}, facts, count, sizeof *facts, rx_triple_order))
-            return true;
+    size_t count = graph->facts.splits[RX_TRAIN].count, first = 0;
+    for (size_t end = count; first < end;) {
+        size_t middle = (first + end) / 2;
+        if (facts[middle].head < head)
+            first = middle + 1;
+        else
+            end = middle;
+    }
+    for (size_t i = first; i < count && facts[i].head == head; i++)
+        if (facts[i].tail == tail) return true;
     return false;
+}
+
+bool rx_graph_joins(const rx_graph *graph, uint32_t a, uint32_t b)
+{
+    return leads_to(graph, a, b) || leads_to(graph, b, a);
 }

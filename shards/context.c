@@ -32,6 +32,20 @@ static const char *tensor(rx_bytes data, json_object *entry, const char *type, s
     return sound ? (const char *)data.data + begin : NULL;
 }
 
+static rx_status refuse(const rx_context *c, json_object *header, const char *name,
+                        const char *wanted, rx_bytes data, rx_error *err)
+{
+    json_object *entry = rx_json_get(header, name, json_type_object);
+    json_object *shape = rx_json_get(entry, "shape", json_type_array);
+    const char *type = rx_json_get_text(entry, "dtype");
+    if (!shape || !type)
+        return RX_FAIL(err, RX_EINPUT, "%s lacks the tensor '%s', %s", c->name.text, name, wanted);
+    if (number_in(entry, "data_offsets", 1) > data.size)
+        return RX_FAIL(err, RX_EINPUT, "%s is cut short, inside '%s'", c->name.text, name);
+    return RX_FAIL(err, RX_EINPUT, "%s: the tensor '%s' is %s %s; expected %s", c->name.text, name,
+                   type, rx_json_line(shape), wanted);
+}
+
 static rx_status find_tensors(rx_context *c, json_object *header, rx_bytes data, rx_error *err)
 {
     const char *version =
@@ -53,12 +67,10 @@ static rx_status find_tensors(rx_context *c, json_object *header, rx_bytes data,
             tensor(data, vectors, type_names[c->type = type], c->tokens, c->size * width_of(type));
     c->offsets = tensor(data, offsets, "I64", c->sentences + 1, sizeof(int64_t));
     c->sums = tensor(data, sums, "I64", c->sentences, sizeof(int64_t));
-    const char *lack = !c->vectors        ? "'vectors', F16, BF16 or F32 [tokens, size]"
-                       : !c->offsets      ? "'offsets', I64 [sentences + 1]"
-                       : sums && !c->sums ? "'sums', I64 [sentences]"
-                                          : NULL;
-    if (!lack) return RX_OK;
-    return RX_FAIL(err, RX_EINPUT, "%s is cut short, or lacks the tensor %s", c->name.text, lack);
+    if (!c->vectors)
+        return refuse(c, header, "vectors", "F16, BF16 or F32 [tokens, size]", data, err);
+    if (!c->offsets) return refuse(c, header, "offsets", "I64 [sentences + 1]", data, err);
+    return sums && !c->sums ? refuse(c, header, "sums", "I64 [sentences]", data, err) : RX_OK;
 }
 
 rx_status rx_context_open_memory(rx_context *c, rx_bytes bytes, const char *name, rx_error *err)

@@ -182,6 +182,14 @@ size_t rx_input_next_line(rx_input *in)
     return rx_input_line_end(in, 0);
 }
 
+rx_word rx_input_text_line(rx_input *in)
+{
+    size_t size = rx_input_next_line(in);
+    const char *bad = rx_input_allows(in, size) ? rx_find_bad_byte(in->at, size) : NULL;
+    if (bad) rx_input_fail(in, RX_NOT_UTF8, (uint8_t)*bad);
+    return rx_slice(in->at, in->status == RX_OK ? size : 0);
+}
+
 void rx_input_skip(rx_input *in, size_t size)
 {
     const char *end = in->at + size;

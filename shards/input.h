@@ -57,6 +57,9 @@ size_t rx_input_past_blanks(rx_input *in, size_t from);
 /* Skips lines of nothing but white space, and returns the size of the next; 0 at the end. */
 size_t rx_input_next_line(rx_input *in);
 
+/* The same line, which is not yet skipped. One that is too long or not UTF-8 fails the input. */
+rx_word rx_input_text_line(rx_input *in);
+
 void rx_input_skip(rx_input *in, size_t size);
 
 /* Whether the next line that is not blank is still to come from a writer. */

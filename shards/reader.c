@@ -48,7 +48,7 @@ static char *checked_copy(rx_draft *d, const char *bytes, size_t size)
     char *copy = rx_arena_text(d->arena, bytes, size);
     const char *bad = rx_find_bad_byte(copy, size);
     if (!bad) return copy;
-    rx_reject(d, "the text is not UTF-8: byte 0x%02X; save the file as UTF-8", (uint8_t)*bad);
+    rx_reject(d, RX_NOT_UTF8, (uint8_t)*bad);
     for (size_t i = (size_t)(bad - copy); i < size; i++)
         if (!copy[i] || copy[i] & 0x80) copy[i] = '?';
     return copy;
@@ -196,8 +196,7 @@ static rx_status recognise(void *reader, rx_error *err)
     if (r->format && r->format->cut(in, NULL)) return RX_OK;
     if (bad) {
         rx_input_skip(in, (size_t)(bad - in->at));
-        rx_input_fail(in, "the text is not UTF-8: byte 0x%02X; save the file as UTF-8",
-                      (uint8_t)*bad);
+        rx_input_fail(in, RX_NOT_UTF8, (uint8_t)*bad);
     }
     rx_input_fail(in, "the format is not recognised: a table needs a header that names its "
                       "sentence, head and tail columns, " NEEDS_TAGGER

@@ -27,6 +27,8 @@ int rx_word_compare(rx_word a, rx_word b);
 /* The first byte that is NUL or not UTF-8, or NULL. Takes any bytes. */
 const char *rx_find_bad_byte(const char *bytes, size_t size);
 
+#define RX_NOT_UTF8 "the text is not UTF-8: byte 0x%02X; save the file as UTF-8"
+
 /* How many bytes of the word a message should show: at most 60, of whole characters. */
 int rx_shown(rx_word word);
 

@@ -1,8 +1,10 @@
 #include "shards/vectors.h"
 
 #include "base/guard.h"
+#include "base/system.h"
 #include "shards/text.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -52,12 +54,16 @@ static bool parse_number(double *out, rx_word field)
     return end == copy + field.size;
 }
 
-/* How many fields at the end of a line are numbers, leaving the first for the word. */
+/* How many fields at the end of a line are numbers, leaving the first for the word. As
+ * wikipedia2vec writes by default, a lone tab may end a word such as "ENTITY/Apollo 11". */
 static size_t trailing_numbers(const char *at, const char *end)
 {
     size_t count = 0;
     double ignored;
+    while (end > at && rx_is_blank(end[-1])) end--;
     next_field(&at, end);
+    const char *tab = memchr(at, '\t', (size_t)(end - at));
+    if (tab && !memchr(tab + 1, '\t', (size_t)(end - tab - 1))) at = tab;
     for (rx_word field; (field = next_field(&at, end)).size;)
         count = parse_number(&ignored, field) ? count + 1 : 0;
     return count;
@@ -191,6 +197,17 @@ rx_status rx_vectors_values(rx_vectors *v, float *out, rx_error *err)
         break;
     }
     return rx_input_status(&v->in, err);
+}
+
+void rx_vectors_remark(const rx_vectors *v)
+{
+    const char *name = v->in.name.text;
+    if (v->declared && v->declared != v->rows)
+        rx_note("%s: its header says %" PRIu64 " rows, and it has %" PRIu64, name, v->declared,
+                v->rows);
+    if (v->skipped)
+        rx_note("%s: skipped %" PRIu64 " of its words for being empty or not UTF-8", name,
+                v->skipped);
 }
 
 void rx_vectors_close(rx_vectors *v)

@@ -29,5 +29,8 @@ rx_status rx_vectors_next(rx_vectors *vectors, rx_word *word, rx_error *err);
 /* The present row's `size` numbers. A row that is not wanted is never parsed. */
 rx_status rx_vectors_values(rx_vectors *vectors, float *out, rx_error *err);
 
+/* At the end: notes rows that were skipped, or that the header promised in vain. */
+void rx_vectors_remark(const rx_vectors *vectors);
+
 /* Accepts a zeroed rx_vectors. */
 void rx_vectors_close(rx_vectors *vectors);

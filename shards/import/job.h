@@ -24,6 +24,7 @@ typedef struct {
     rx_vectors file;
     rx_table wanted, types, met_types;
     RX_ARRAY(uint32_t) page_of; /* by type: its page among the wanted */
+    rx_arena memory;
 } rx_import_pages;
 
 typedef struct {

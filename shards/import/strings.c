@@ -2,6 +2,7 @@
  */
 #include "base/system.h"
 #include "shards/import/job.h"
+#include "shards/pages.h"
 #include "shards/text.h"
 
 #include <instance.pb-c.h>
@@ -89,11 +90,13 @@ static rx_status read_vectors(lexicon *x, rx_vectors *file, rx_error *err)
         rx_word lower = rx_lower(words->words.at[i], room);
         if (lower.text) RX_TRY(rx_table_add(&x->lower_forms, NULL, lower.text, lower.size, err));
     }
-    for (;;) {
+    for (uint64_t pages = 0;;) {
         rx_word word;
         RX_TRY(rx_vectors_next(file, &word, err));
         if (!word.text) break;
-        if (file->rows <= COMMON_VECTORS ||
+        bool is_page = rx_is_page_row(word);
+        pages += is_page;
+        if ((!is_page && file->rows - pages <= COMMON_VECTORS) ||
             rx_table_find(words, word.text, word.size) != RX_NO_ID ||
             rx_table_find(&x->lower_forms, word.text, word.size) != RX_NO_ID)
             RX_TRY(keep_vector(x, file, word, err));
@@ -101,12 +104,7 @@ static rx_status read_vectors(lexicon *x, rx_vectors *file, rx_error *err)
     const char *name = file->in.name.text;
     if (file->rows == file->skipped)
         return RX_FAIL(err, RX_EINPUT, "%s holds no usable vectors", name);
-    if (file->declared && file->declared != file->rows)
-        rx_note("%s: its header says %" PRIu64 " rows, and it has %" PRIu64, name, file->declared,
-                file->rows);
-    if (file->skipped)
-        rx_note("%s: skipped %" PRIu64 " of its words for being empty or not UTF-8", name,
-                file->skipped);
+    rx_vectors_remark(file);
     x->job->manifest.info.vector_size = file->size;
     return write_vectors(x, err);
 }

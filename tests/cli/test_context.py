@@ -1,5 +1,6 @@
 """Contextual vectors and Wikipedia entity vectors, on corpora whose labels show nowhere else."""
 
+import bz2
 import json
 import random
 
@@ -8,6 +9,7 @@ import pytest
 from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
+from corpora import inspect, write
 from harness import json_lines, relix, write_lines
 from package import load, needs_plain_build
 from runs import assert_trains_like_any_model, result, train
@@ -109,7 +111,7 @@ def test_the_wrong_file_is_refused(folder, tmp_path):
         done = relix("predict", folder / "run", folder / "test", *flags, status=2)
         return done.stdout + done.stderr
 
-    lines = list(records(301, 1))
+    lines, tensors = list(records(301, 1)), load_file(folder / "test.context")
     assert "relix embed" in refusal()
     assert "size 5, and this record has 4" in refusal("--context", write_context(tmp_path / "4", lines[:300], size=4))
     assert "for 301 sentences" in refusal("--context", write_context(tmp_path / "long", lines))
@@ -117,6 +119,12 @@ def test_the_wrong_file_is_refused(folder, tmp_path):
     assert "rows for these" in refusal("--context", folder / "train.context")
     assert "not a safetensors" in refusal("--context", folder / "test")
     (tmp_path / "cut").write_bytes((folder / "test.context").read_bytes()[:-10])
+    for tensor, change, message in [
+        ("offsets", lambda offsets: offsets.astype(np.int32), "'offsets' is I32 [301]; expected I64"),
+        ("vectors", lambda rows: np.stack([rows] * 3), "'vectors' is F16 [3,"),
+    ]:
+        save_file(tensors | {tensor: change(tensors[tensor])}, tmp_path / "other")
+        assert message in refusal("--context", tmp_path / "other")
     assert "cut short" in refusal("--context", tmp_path / "cut")
 
     files = ["--train", folder / "train", "--test", folder / "test", "--out", tmp_path / "data"]
@@ -127,32 +135,41 @@ def test_the_wrong_file_is_refused(folder, tmp_path):
     assert "--train-context" in relix("eval", folder / "run", tmp_path / "data", status=2).stderr
 
 
-def test_entity_vectors_go_by_link_then_name_then_type_and_stay_frozen(tmp_path):
-    pages = {"Ada_Lovelace": [1, 0, 2], "Köln": [0, 3, 1], "Person": [-2, 1, 0], "City": [2, 2, -2]}
-    rows = ["5 3", "the 1 1 1", *(f"ENTITY/{title} {' '.join(map(str, row))}" for title, row in pages.items())]
-    (tmp_path / "wiki.txt").write_text("\n".join(rows) + "\n")
+@pytest.mark.parametrize("layout", ["word2vec", "default"])
+def test_entity_vectors_go_by_link_then_name_then_type_and_stay_frozen(tmp_path, layout):
+    """In both of wikipedia2vec's layouts: a header and underscores, or spaces and a tab."""
+    pages = {"Apollo_11": [3, 3, 3], "Ada_Lovelace": [1, 0, 2], "Köln": [0, 3, 1], "Q1": [4, 0, 4]}
+    pages |= {"Person": [-2, 1, 0], "City": [2, 2, -2]}
+    named = [*((f"ENTITY/{title}", row) for title, row in pages.items()), ("the", [1, 1, 1])]
+    rows = [f"{name}\t{' '.join(f'{x:.4f}' for x in row)}\n" for name, row in named]
+    text = "".join(rows).replace("_", " ") if layout == "default" else "".join(["7 3\n", *rows]).replace("\t", " ")
+    wiki = write(tmp_path / "wiki.txt.bz2", bz2.compress(text.encode()))
 
     def record(**head):
         tail = {"pos": [2, 3], "type": "Town"}
-        return {"token": ["x", "y", "z"], "h": {"pos": [0, 1], "type": "PERSON"} | head, "t": tail, "relation": "a"}
+        return {"token": ["x", "y", "z"], "h": {"pos": [0, 1], "type": "Per"} | head, "t": tail, "relation": "a"}
 
     lines = [record(name="Ada Lovelace"), record() | {"relation": "NA"}] * 20
-    flags = ["--entities", tmp_path / "wiki.txt", "--type-pages", "Town=City", "--dev-fraction", 0]
+    flags = ["--entities", wiki, "--vectors", wiki, "--type-pages", "town = City", "--dev-fraction", 0]
     relix("import", "--train", write_lines(tmp_path / "train", lines), *flags, "--out", tmp_path / "data")
+    assert inspect(tmp_path)["vocabulary"] == len(["x", "y", "z", "the"])
     train(tmp_path / "data", tmp_path / "run", *FAST, "--type-size", 0, "--ner-size", 0)
-    assert_trains_like_any_model(tmp_path / "data", tmp_path, FAST, tmp_path / "train")
+    if layout == "default":
+        assert_trains_like_any_model(tmp_path / "data", tmp_path, FAST, tmp_path / "train")
     model = tmp_path / "run" / "model.safetensors"
     with safe_open(model, "numpy") as file:
         stored = dict(zip(json.loads(file.metadata()["pages"]), load_file(model)["pages.weight"].tolist(), strict=True))
     assert stored["ENTITY/Köln"] == pages["Köln"] and stored["TYPE/Town"] == pages["City"]
     assert stored["ENTITY/Ada_Lovelace"] == pages["Ada_Lovelace"] and "the" not in stored
+    assert stored["ENTITY/Apollo_11"] == pages["Apollo_11"] and stored["TYPE/Per"] == pages["Person"]
 
     def scores(**head):
         return json.loads(relix("predict", model, "--scores", stdin=json.dumps(record(**head))).stdout)["scores"]
 
     ada = scores(name="Ada Lovelace")
     assert scores(id="https://en.wikipedia.org/wiki/Ada_Lovelace", name="Köln") == ada != scores(name="Köln")
-    assert scores(id="Q7259", name="Nobody") == scores(name="Person") != ada
+    assert scores(id="https://de.wikipedia.org/wiki/K%C3%B6ln#Lage", name="Nobody") == scores(name="Köln")
+    assert scores(id="Q1", name="Nobody") == scores(name="Person") != ada
     refused = relix(
         "import", "--train", tmp_path / "train", "--entities", tmp_path / "train", "--out", tmp_path / "x", status=2
     )

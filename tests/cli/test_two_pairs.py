@@ -25,14 +25,14 @@ def records(count, seed, relations=RELATIONS):
         yield {"tokens": ["x", "y", "x", "y", *rng.sample(chosen, 2)], "vertexSet": vertices, "edgeSet": edges}
 
 
-def write_graph(folder):
+def write_graph(folder, spell=str):
     """Heads at the origin, and each tail exactly one relation away."""
     folder.mkdir()
     axes = {relation: [int(relation == other) for other in RELATIONS] for relation in RELATIONS}
     entities = {"a": [0, 0, 0], "b": [0, 0, 0], "stray": [-1, -1, -1]}
     entities |= {tail: axes[relation] for relation in RELATIONS for tail in TAILS[relation]}
     for kind, rows in (("entity", entities), ("relation", axes)):
-        (folder / f"{kind}2id.txt").write_text("".join(f"{name}\t{i}\n" for i, name in enumerate(rows)))
+        (folder / f"{kind}2id.txt").write_text("".join(f"{spell(name)}\t{i}\n" for i, name in enumerate(rows)))
         (folder / f"{kind}2vec.vec").write_text("".join(" ".join(map(str, row)) + "\n" for row in rows.values()))
     (folder / "train2id.txt").write_text("1\n0 3 0\n")
     return folder
@@ -62,6 +62,20 @@ def test_the_graph_decides_whose_relation_is_which(folder):
     assert scores(folder, "--kg", folder / "kg", ranks=3) == by_graph
     known = sum(record["vertexSet"][1]["kbID"] == "born0" for record in json_lines((folder / "test").read_text()))
     assert (by_graph["in_graph"]["examples"], by_graph["not_in_graph"]["examples"]) == (known, 200 - known)
+
+
+def test_a_relation_that_the_graph_lacks_goes_to_the_other_pair(folder, tmp_path):
+    graph = write_graph(tmp_path / "kg", lambda name: "unheard of" if name == "bought" else name)
+    assert scores(folder, "--kg", graph)["by_relation"]["bought"]["recall"] > 0.5
+
+
+def test_freebase_has_two_spellings(tmp_path):
+    relations = ["/a/born", "/a/joined"]
+    lines = [json.loads(json.dumps(r).replace('"kbID": "', '"kbID": "/a/')) for r in records(20, 0, RELATIONS[:2])]
+    relix("import", "--train", write_lines(tmp_path / "train", lines), "--out", tmp_path / "data")
+    train(tmp_path / "data", tmp_path / "run", *PAIRS, "--steps", 1)
+    found = scores(tmp_path, "--kg", write_graph(tmp_path / "kg", "a.{}".format), source="train")
+    assert list(found["by_relation"]) == relations and found["in_graph"]["examples"]
 
 
 def test_a_couple_with_an_unknown_entity_is_scored_pair_by_pair(folder):
