@@ -2,6 +2,7 @@
 
 #include "model/tagging.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 rx_status rx_crew_init(rx_crew *crew, const rx_panel *panel, size_t threads, size_t cache_bytes,
@@ -85,6 +86,31 @@ rx_status rx_chunk_compute(rx_chunk *chunk, rx_crew *crew, rx_error *err)
     }
     RX_TRY(rx_chunk_check(chunk, crew->relations.panel, err));
     return crew->relations.panel ? mark(chunk, crew, err) : RX_OK;
+}
+
+void rx_chunk_reset(rx_chunk *chunk)
+{
+    rx_arena_reset(&chunk->arena);
+    *chunk = (rx_chunk){.arena = chunk->arena};
+}
+
+rx_status rx_chunk_compute_frame(rx_chunk *chunk, rx_crew *crew, const rx_dataset *data,
+                                 rx_split split, size_t index, rx_error *err)
+{
+    rx_frame frame;
+    rx_chunk_reset(chunk);
+    RX_TRY(rx_frame_load(&frame, data, split, index, RX_WITH_ORIGIN, &chunk->arena, err));
+    chunk->sentences = RX_TAKE(&chunk->arena, rx_sentence, frame.n_examples);
+    if (!chunk->sentences) return RX_NO_MEMORY(err, "sentences");
+    for (size_t i = 0; i < frame.n_examples; i++)
+        RX_TRY(rx_frame_sentence(&chunk->sentences[chunk->n_sentences++], &frame, i, &chunk->arena,
+                                 err));
+    RX_TRY(rx_chunk_compute(chunk, crew, err));
+    for (const rx_sentence *s = chunk->sentences; s < chunk->sentences + chunk->n_sentences; s++)
+        if (s->error)
+            return RX_FAIL(err, RX_EINPUT, "%s record %" PRIu64 ": %s", rx_split_names[split],
+                           s->number, s->error);
+    return RX_OK;
 }
 
 rx_status rx_chunk_print(rx_chunk *chunk,

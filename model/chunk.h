@@ -34,6 +34,14 @@ rx_status rx_chunk_check(rx_chunk *chunk, const rx_panel *panel, rx_error *err);
 /* Given the sentences, tags, checks and marks them. */
 rx_status rx_chunk_compute(rx_chunk *chunk, rx_crew *crew, rx_error *err);
 
+/* The same for a frame of DATA that is read by sentence. It resets the chunk first, and fails if a
+ * sentence cannot be used. */
+rx_status rx_chunk_compute_frame(rx_chunk *chunk, rx_crew *crew, const rx_dataset *data,
+                                 rx_split split, size_t index, rx_error *err);
+
+/* Empties the chunk, and keeps its memory. */
+void rx_chunk_reset(rx_chunk *chunk);
+
 /* Makes the chunk's product whatever `print` writes. */
 rx_status rx_chunk_print(rx_chunk *chunk,
                          rx_status (*print)(FILE *, const void *, rx_chunk *, rx_error *),

@@ -137,6 +137,20 @@ rx_status rx_tag(rx_panel_engines *taggers, rx_sentence *found, const rx_sentenc
     return rx_guard(arena, conclude, &j, err);
 }
 
+const char *rx_taggers_type(const rx_panel *taggers, const rx_mention *m)
+{
+    return taggers->lexicon->typed && m->type.text ? m->type.text : RX_UNTYPED_LABEL;
+}
+
+uint32_t rx_taggers_match(const rx_panel *taggers, const rx_mention *m, const rx_sentence *s)
+{
+    for (uint32_t i = 0; i < s->n_mentions; i++)
+        if (memcmp(&m->tokens, &s->mentions[i].tokens, sizeof m->tokens) == 0 &&
+            strcmp(rx_taggers_type(taggers, m), rx_taggers_type(taggers, &s->mentions[i])) == 0)
+            return i;
+    return RX_NO_ID;
+}
+
 rx_status rx_taggers_serve(const rx_panel *taggers, rx_model *model, rx_error *err)
 {
     if (rx_panel_taggers(taggers) != taggers)

@@ -9,5 +9,12 @@
 rx_status rx_tag(rx_panel_engines *taggers, rx_sentence *found, const rx_sentence *given,
                  size_t count, void (*tick)(void), rx_arena *arena, rx_error *err);
 
+/* A mention's type as the taggers know it: one name for all if they learnt none. */
+const char *rx_taggers_type(const rx_panel *taggers, const rx_mention *mention);
+
+/* The sentence's mention with the same span and such a type, or RX_NO_ID. */
+uint32_t rx_taggers_match(const rx_panel *taggers, const rx_mention *mention,
+                          const rx_sentence *sentence);
+
 /* Has a relation model, and any panel that it then leads, borrow the taggers. */
 rx_status rx_taggers_serve(const rx_panel *taggers, rx_model *model, rx_error *err);

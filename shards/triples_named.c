@@ -130,6 +130,8 @@ static rx_status take_row(reading *r, rx_word line, rx_error *err)
     if (is_comment(line) || (headed && rx_word_equal(line, r->header))) return RX_OK;
     rx_cells cells = cells_of(&r->dialect, line, !headed, &r->scratch);
     if (!cells.filled) return RX_OK;
+    if (!headed && cells.count == 1 && rx_parse_integer(&(int64_t){0}, rx_trim(cells.at[0])))
+        rx_input_fail(&r->in, "the line is a count, as in OpenKE's files; name their folder");
     if (!headed && cells.count != PARTS)
         rx_input_fail(&r->in,
                       "expected a head, a relation and a tail, and found %zu field%s; a file with "

@@ -2,7 +2,7 @@
  */
 #include "trainer/pipeline.h"
 
-#include "model/network.h"
+#include "model/tagging.h"
 #include "trainer/tally.h"
 
 #include <stdlib.h>
@@ -23,32 +23,22 @@ static void note(FILE *out, int flags, const char *name)
     fprintf(out, "%c%s%c", flags, name, 0);
 }
 
-static const char *type_of(const rx_panel *panel, const rx_mention *m)
-{
-    return rx_panel_taggers(panel)->lexicon->typed && m->type.text ? m->type.text
-                                                                   : RX_UNTYPED_LABEL;
-}
-
 /* For each gold mention, the found one that is the same, or RX_NO_ID. */
-static void grade_mentions(FILE *out, uint32_t *match, const rx_panel *panel,
+static void grade_mentions(FILE *out, uint32_t *match, const rx_panel *taggers,
                            const rx_sentence *gold, const rx_sentence *found)
 {
     bool right[RX_MOST_MENTIONS] = {0};
     for (size_t g = 0; g < gold->n_mentions; g++) {
         const rx_mention *m = &gold->mentions[g];
-        uint32_t same = RX_NO_ID;
-        for (uint32_t f = 0; f < found->n_mentions; f++)
-            if (memcmp(&m->tokens, &found->mentions[f].tokens, sizeof m->tokens) == 0 &&
-                strcmp(type_of(panel, m), type_of(panel, &found->mentions[f])) == 0)
-                same = f;
+        uint32_t same = rx_taggers_match(taggers, m, found);
         if (same == RX_NO_ID)
-            note(out, GOLD, type_of(panel, m));
+            note(out, GOLD, rx_taggers_type(taggers, m));
         else
             right[same] = true;
         if (g < RX_MOST_MENTIONS) match[g] = same;
     }
     for (size_t f = 0; f < found->n_mentions; f++)
-        note(out, right[f] ? GOLD | FOUND : FOUND, type_of(panel, &found->mentions[f]));
+        note(out, right[f] ? GOLD | FOUND : FOUND, rx_taggers_type(taggers, &found->mentions[f]));
 }
 
 /* Which of the found pairs would have this label from head to tail, or SIZE_MAX. model/chunk.c has
@@ -101,7 +91,7 @@ static rx_status grade(FILE *out, const void *tally, rx_chunk *chunk, rx_error *
         if (p->taggers && !gold->error && !gold->labelled)
             return RX_FAIL(err, RX_EINPUT, "line %zu: the record has no relation to score against",
                            gold->line);
-        grade_mentions(out, match, p, gold, found);
+        grade_mentions(out, match, rx_panel_taggers(p), gold, found);
         if (!p->taggers) continue;
         grade_gold(out, t, gold, match, found->error ? 0 : found->n_mentions, answers);
         for (size_t pair = 0; !found->error && pair < found->n_pairs; pair++, answers++)
@@ -168,36 +158,17 @@ typedef struct {
     RX_ARRAY(size_t) sizes;
 } evaluator;
 
-static void start_chunk(rx_chunk *chunk)
-{
-    rx_arena_reset(&chunk->arena);
-    *chunk = (rx_chunk){.arena = chunk->arena};
-}
-
 static rx_status grade_frame(evaluator *e, const rx_dataset *data, rx_split split, size_t index,
                              rx_error *err)
 {
-    rx_chunk *chunk = &e->chunk;
-    rx_frame frame;
-    RX_TRY(rx_frame_load(&frame, data, split, index, RX_WITH_ORIGIN, &chunk->arena, err));
-    chunk->sentences = RX_TAKE(&chunk->arena, rx_sentence, frame.n_examples);
-    if (!chunk->sentences) return RX_NO_MEMORY(err, "sentences");
-    for (size_t i = 0; i < frame.n_examples; i++)
-        RX_TRY(rx_frame_sentence(&chunk->sentences[chunk->n_sentences++], &frame, i, &chunk->arena,
-                                 err));
-    RX_TRY(rx_chunk_compute(chunk, &e->crew, err));
-    for (size_t i = 0; i < chunk->n_sentences; i++)
-        if (chunk->sentences[i].error)
-            return RX_FAIL(err, RX_EINPUT, "%s record %llu: %s", rx_split_names[split],
-                           (unsigned long long)chunk->sentences[i].number,
-                           chunk->sentences[i].error);
-    return rx_pipeline_grade(&e->tally, chunk, err);
+    RX_TRY(rx_chunk_compute_frame(&e->chunk, &e->crew, data, split, index, err));
+    return rx_pipeline_grade(&e->tally, &e->chunk, err);
 }
 
 static rx_status miss(void *context, const rx_sentence *sentence, rx_error *err)
 {
     evaluator *e = context;
-    start_chunk(&e->chunk);
+    rx_chunk_reset(&e->chunk);
     e->chunk.given = sentence;
     e->chunk.sentences = &(rx_sentence){.error = sentence->error};
     e->chunk.n_sentences = 1;
@@ -231,7 +202,7 @@ rx_status rx_pipeline_evaluate(rx_verdict *verdict, const rx_panel *panel, size_
     if (s == RX_OK) s = rx_crew_init(&e.crew, panel, threads, threads * CACHE_BYTES, err);
     if (s == RX_OK) s = RX_RESERVE(e.sizes, ranks, err);
     for (size_t first = 0; first < frames; first += ranks) {
-        start_chunk(&e.chunk);
+        rx_chunk_reset(&e.chunk);
         if (s == RX_OK && first + rank < frames)
             s = grade_frame(&e, data, split, first + rank, err);
         if ((s = rx_group_agree(group, s, err)) != RX_OK) break;

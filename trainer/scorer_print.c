@@ -59,8 +59,10 @@ static void print_sentence_level(FILE *out, json_object *scores)
     fputc('\n', out);
     print_row(out, width, "micro", scores);
     print_line(out, width + 22, "macro F1", scores, "macro_f1");
-    print_line(out, width + 22, "accuracy", scores, "accuracy");
-    fprintf(out, "\n%.0f examples", rx_json_get_real(scores, "examples"));
+    bool of_spans = !rx_json_get(scores, "unanswered", json_type_int); /* a tagger found them */
+    if (!of_spans) print_line(out, width + 22, "accuracy", scores, "accuracy");
+    fprintf(out, "\n%.0f %s", rx_json_get_real(scores, "examples"),
+            of_spans ? "sentences" : "examples");
     if (rx_json_get_real(scores, "unanswered") > 0)
         fprintf(out, ", %.0f of them without an answer and counted as misses",
                 rx_json_get_real(scores, "unanswered"));

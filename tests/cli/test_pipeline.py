@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from harness import command, json_lines, relix, write_lines
-from package import load, needs_plain_build
+from package import load, needs_plain_build, report, rows
 from runs import distance, model_bytes, result, train, weights
 
 TAGGER = ["--preset", "tagger", "--hidden", 16, "--character-size", 8, "--epochs", 8, "--dropout", 0.1]
@@ -183,6 +183,26 @@ def test_taggers_resume_spread_over_ranks_and_vote(folder, tmp_path):
     a, b, c = (spans(tmp_path / "all" / f"seed-{seed}") for seed in (1, 2, 3))
     assert a != b
     assert spans(tmp_path / "all") == a & b | a & c | b & c
+
+
+@needs_plain_build
+def test_a_report_on_taggers_is_about_spans(folder, tmp_path):
+    train(folder / "data", tmp_path / "short", *TAGGER, "--steps", 25)
+    out = report(tmp_path / "report", folder / "tagger", tmp_path / "short")
+    recorded = [result(run)["test"] for run in (folder / "tagger", tmp_path / "short")]
+    for number, (row, scores) in enumerate(zip(rows(out / "bootstrap.csv"), recorded, strict=True), 1):
+        assert float(row["low"]) < float(row["score"]) == pytest.approx(scores["f1"])
+        confusions = rows(out / f"confusions-{number}.csv")
+        assert sum(int(cell["count"]) for cell in confusions if cell["gold"] == cell["predicted"]) == scores["correct"]
+        assert sum(int(cell["count"]) for cell in confusions if cell["gold"] != "(none)") == scores["gold"]
+    tagged = json_lines(relix("predict", folder / "tagger", folder / "test", status=2).stdout)
+    spurious = [row for row in rows(out / "errors-1.csv") if row["kind"] == "spurious"]
+    assert len(spurious) == 10
+    for row in spurious:
+        found = [(entity["name"], entity["type"]) for entity in tagged[int(row["id"]) - 1]["entities"]]
+        assert (row["predicted_span"], row["predicted"]) in found
+    assert "Attention" not in (out / "index.html").read_text() and not (out / "precision-recall.csv").exists()
+    assert "is a tagger" in report(tmp_path / "mixed", folder / "run", folder / "tagger", status=2)
 
 
 def test_models_in_the_wrong_place_are_refused(folder):

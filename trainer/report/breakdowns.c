@@ -14,8 +14,9 @@ static const struct {
     [RX_BAG_SIZE] = {"sentences", 1},
 };
 
-static void add_bins(json_object *rows, const rx_sheet *sheet, rx_trait trait)
+void rx_add_bins(json_object *robustness, const rx_sheet *sheet, rx_trait trait)
 {
+    json_object *rows = rx_add_list(robustness, binning[trait].key);
     struct {
         uint64_t questions, gold, predicted, correct;
     } bins[BINS] = {0};
@@ -43,7 +44,7 @@ static void add_bins(json_object *rows, const rx_sheet *sheet, rx_trait trait)
     }
 }
 
-static void count(json_object *confusions, const char *gold, const char *given)
+void rx_count_confusion(json_object *confusions, const char *gold, const char *given)
 {
     json_object *row = rx_json_get(confusions, gold, json_type_object);
     if (!row) row = rx_add_object(confusions, gold);
@@ -75,7 +76,7 @@ rx_status rx_report_breakdowns(json_object *run, const rx_sheet *sheet, rx_error
     json_object *confusions = rx_add_object(run, "confusions");
     if (!robustness || !confusions) return RX_NO_MEMORY(err, "the report");
     for (rx_trait t = 0; t < (exam->level == RX_BAG_LEVEL ? RX_TRAITS : RX_BAG_SIZE); t++)
-        add_bins(rx_add_list(robustness, binning[t].key), sheet, t);
+        rx_add_bins(robustness, sheet, t);
 
     const rx_panel *p = sheet->panel;
     rx_label none =
@@ -84,7 +85,7 @@ rx_status rx_report_breakdowns(json_object *run, const rx_sheet *sheet, rx_error
         const rx_question *q = &exam->questions.at[i];
         for (size_t g = 0; g < rx_max(q->n_gold, 1); g++) {
             rx_label gold = q->n_gold ? q->gold[g] : none;
-            count(confusions, gold.name.text, said_for(sheet, i, gold));
+            rx_count_confusion(confusions, gold.name.text, said_for(sheet, i, gold));
         }
     }
     return RX_OK;

@@ -3,20 +3,30 @@
 
 #include <stdlib.h>
 
-enum { MOST_ERRORS = 10 };
-
-static void add_span(json_object *object, const char *key, rx_span span)
+void rx_add_span(json_object *object, const char *key, rx_span span)
 {
     json_object *pair = rx_add_list(object, key);
     json_object_array_add(pair, json_object_new_int64(span.begin));
     json_object_array_add(pair, json_object_new_int64(span.end));
 }
 
-static void add_label(json_object *list, rx_label label)
+void rx_add_label(json_object *list, rx_label label)
 {
     json_object *row = rx_add_row(list);
     rx_json_set_text(row, "name", label.name.text);
     json_object_object_add(row, "reversed", json_object_new_boolean(label.reversed));
+}
+
+void rx_add_sentence(json_object *row, const rx_sentence *s, bool as_text)
+{
+    if (s->id.text)
+        rx_json_set_text(row, "id", s->id.text);
+    else
+        rx_json_set_count(row, "id", s->number);
+    if (as_text) rx_json_set_text(row, "text", s->text.text);
+    json_object *tokens = as_text ? NULL : rx_add_list(row, "token");
+    for (size_t t = 0; tokens && t < s->n_tokens; t++)
+        json_object_array_add(tokens, json_object_new_string(s->tokens[t].text));
 }
 
 /* Adds an item's `id`, `gold` and `h` and `t`, with its `text` if asked and known, else `token`. */
@@ -28,23 +38,16 @@ static rx_status add_item(json_object *row, const rx_exam *exam, size_t item, bo
     size_t pair;
     rx_status status = rx_exam_read(exam, &s, &pair, item, &arena, err);
     if (status == RX_OK) {
-        if (s.id.text)
-            rx_json_set_text(row, "id", s.id.text);
-        else
-            rx_json_set_count(row, "id", s.number);
         as_text &= s.text.text != NULL;
-        if (as_text) rx_json_set_text(row, "text", s.text.text);
-        json_object *tokens = as_text ? NULL : rx_add_list(row, "token");
-        for (size_t t = 0; tokens && t < s.n_tokens; t++)
-            json_object_array_add(tokens, json_object_new_string(s.tokens[t].text));
+        rx_add_sentence(row, &s, as_text);
         const rx_mention *h = &s.mentions[s.pairs[pair].head], *t = &s.mentions[s.pairs[pair].tail];
-        add_span(row, "h", as_text ? h->given : h->tokens);
-        add_span(row, "t", as_text ? t->given : t->tokens);
+        rx_add_span(row, "h", as_text ? h->given : h->tokens);
+        rx_add_span(row, "t", as_text ? t->given : t->tokens);
     }
     rx_arena_free(&arena);
     const rx_question *q = &exam->questions.at[exam->items.at[item].question];
     json_object *gold = rx_add_list(row, "gold");
-    for (size_t i = 0; i < q->n_gold; i++) add_label(gold, q->gold[i]);
+    for (size_t i = 0; i < q->n_gold; i++) rx_add_label(gold, q->gold[i]);
     return status;
 }
 
@@ -83,19 +86,19 @@ static size_t evidence_of(const rx_sheet *sheet, size_t question)
 static rx_status add_errors(json_object *group, const rx_sheet *sheet, error_kind kind,
                             rx_error *err)
 {
-    size_t surest[MOST_ERRORS + 1], total = 0;
+    size_t surest[RX_MOST_ERRORS + 1], total = 0;
     for (size_t q = 0; q < sheet->exam->questions.count; q++) {
         if (kind_of(sheet, q) != kind) continue;
-        size_t at = rx_min(total++, MOST_ERRORS);
+        size_t at = rx_min(total++, RX_MOST_ERRORS);
         for (; at > 0 && confidence(sheet, surest[at - 1]) < confidence(sheet, q); at--)
             surest[at] = surest[at - 1];
         surest[at] = q;
     }
     rx_json_set_count(group, "count", total);
     json_object *rows = rx_add_list(group, "surest");
-    for (const size_t *q = surest; q < surest + rx_min(total, MOST_ERRORS); q++) {
+    for (const size_t *q = surest; q < surest + rx_min(total, RX_MOST_ERRORS); q++) {
         json_object *row = rx_add_row(rows);
-        add_label(rx_add_list(row, "predicted"), sheet->panel->labels[sheet->answers[*q].best]);
+        rx_add_label(rx_add_list(row, "predicted"), sheet->panel->labels[sheet->answers[*q].best]);
         rx_json_set_real(row, "score", confidence(sheet, *q));
         rx_json_set_count(row, "sentences", sheet->exam->questions.at[*q].examples);
         RX_TRY(add_item(row, sheet->exam, evidence_of(sheet, *q), true, err));

@@ -13,6 +13,7 @@ typedef struct {
     const char *path;
     rx_split split;
     rx_level level;
+    bool tags;
     uint64_t fingerprint;
     rx_bootstrap bootstrap;
 } baseline;
@@ -64,46 +65,69 @@ static const char *level_name(rx_level level)
     return level == RX_BAG_LEVEL ? "bag" : "sentence";
 }
 
-static rx_status open_exam(subject *r, baseline *first, const char *wanted, rx_error *err)
+static rx_status choose_exam(subject *r, baseline *first, const char *wanted, rx_error *err)
 {
+    bool tags = rx_panel_taggers(&r->panel);
     const rx_split_info *splits = rx_dataset_about(r->data)->splits;
     rx_level level = (rx_level)rx_model_settings(r->members.at[0])->level;
     if (r->is_first) {
         bool test = wanted ? strcmp(wanted, "test") == 0 : splits[RX_TEST].n_frames > 0;
         first->split = test ? RX_TEST : RX_DEV;
         first->level = level;
+        first->tags = tags;
     }
     const char *split = rx_split_names[first->split];
     if (!splits[first->split].n_frames)
         return RX_FAIL(err, RX_EINPUT, "%s has no %s set to report on; import one with --%s",
                        r->path, split, split);
+    if (tags != first->tags)
+        return RX_FAIL(err, RX_EINPUT, "%s is a tagger and %s is not; report on them apart",
+                       tags ? r->path : first->path, tags ? first->path : r->path);
     if (level != first->level)
         return RX_FAIL(err, RX_EINPUT,
                        "%s is scored at %s level and %s at %s level; report on them apart",
                        first->path, level_name(first->level), r->path, level_name(level));
-    RX_TRY(rx_exam_init(&r->exam, r->data, first->split, level, err));
-    if (r->is_first) first->fingerprint = r->exam.fingerprint;
-    if (r->exam.fingerprint != first->fingerprint)
-        return RX_FAIL(err, RX_EINPUT,
-                       "%s and %s have different %s sets, so their scores cannot be compared",
-                       first->path, r->path, split);
+    r->exam = (rx_exam){.data = r->data, .split = first->split, .level = level};
     return RX_OK;
+}
+
+static rx_status check_exam(const subject *r, baseline *first, rx_error *err)
+{
+    if (r->is_first) first->fingerprint = r->exam.fingerprint;
+    if (r->exam.fingerprint == first->fingerprint) return RX_OK;
+    return RX_FAIL(err, RX_EINPUT,
+                   "%s and %s have different %s sets, so their scores cannot be compared",
+                   first->path, r->path, rx_split_names[first->split]);
+}
+
+static rx_status analyse_spans(subject *r, baseline *first, rx_error *err)
+{
+    RX_TRY(rx_dataset_by_sentence(r->data, err));
+    RX_TRY(rx_report_spans(r->json, &r->exam, &r->sheet, err));
+    return check_exam(r, first, err);
+}
+
+static rx_status analyse_relations(subject *r, baseline *first, rx_error *err)
+{
+    RX_TRY(rx_exam_init(&r->exam, r->data, first->split, first->level, err));
+    RX_TRY(check_exam(r, first, err));
+    rx_json_set_count(r->json, "questions", r->exam.questions.count);
+    rx_json_set_count(r->json, "examples", r->exam.items.count);
+    RX_TRY(rx_sheet_fill(&r->sheet, r->folders, err));
+    RX_TRY(rx_report_ranking(r->json, &r->ranking, &r->sheet, err));
+    RX_TRY(rx_report_breakdowns(r->json, &r->sheet, err));
+    RX_TRY(rx_report_errors(r->json, &r->sheet, err));
+    return rx_report_attention(r->json, &r->sheet, err);
 }
 
 static rx_status analyse(subject *r, baseline *first, const rx_report_request *request,
                          rx_error *err)
 {
     RX_TRY(open_run(r, request, err));
-    RX_TRY(open_exam(r, first, request->split, err));
-    rx_json_set_count(r->json, "questions", r->exam.questions.count);
-    rx_json_set_count(r->json, "examples", r->exam.items.count);
+    RX_TRY(choose_exam(r, first, request->split, err));
     r->sheet = (rx_sheet){&r->exam, &r->panel,
                           .threads = request->threads ? request->threads : rx_cores()};
-    RX_TRY(rx_sheet_fill(&r->sheet, r->folders, err));
-    RX_TRY(rx_report_ranking(r->json, &r->ranking, &r->sheet, err));
-    RX_TRY(rx_report_breakdowns(r->json, &r->sheet, err));
-    RX_TRY(rx_report_errors(r->json, &r->sheet, err));
-    RX_TRY(rx_report_attention(r->json, &r->sheet, err));
+    RX_TRY((first->tags ? analyse_spans : analyse_relations)(r, first, err));
 
     rx_bootstrap own;
     RX_TRY(rx_bootstrap_run(&own, &r->sheet, &r->ranking, err));
@@ -139,7 +163,7 @@ rx_status rx_report(json_object **out, const rx_report_request *request, rx_erro
         free_subject(&r);
     }
     rx_json_set_text(report, "split", rx_split_names[first.split]);
-    rx_json_set_text(report, "level", level_name(first.level));
+    rx_json_set_text(report, "level", first.tags ? "span" : level_name(first.level));
     rx_json_set_count(report, "resamples", RX_RESAMPLES);
     if (s != RX_OK) {
         json_object_put(report);

@@ -25,6 +25,18 @@ rx_status rx_report_errors(json_object *run, const rx_sheet *sheet, rx_error *er
 /* `attention`: the first member's weights on a few sentences, which the data alone decides. */
 rx_status rx_report_attention(json_object *run, const rx_sheet *sheet, rx_error *err);
 
+/* For taggers, in place of all those: `confusions`, `robustness` and `errors`. It makes the exam's
+ * questions, given its data and split, and the sheet's answers. DATA must be read by sentence. */
+rx_status rx_report_spans(json_object *run, rx_exam *exam, rx_sheet *sheet, rx_error *err);
+
+/* Pieces of the above. */
+enum { RX_MOST_ERRORS = 10 };
+void rx_add_bins(json_object *robustness, const rx_sheet *sheet, rx_trait trait);
+void rx_count_confusion(json_object *confusions, const char *gold, const char *given);
+void rx_add_span(json_object *object, const char *key, rx_span span);
+void rx_add_label(json_object *list, rx_label label);
+void rx_add_sentence(json_object *row, const rx_sentence *sentence, bool as_text);
+
 enum { RX_RESAMPLES = 1000 };
 
 /* The headline score (micro F1, or average precision for bags), and the same on each resample. */

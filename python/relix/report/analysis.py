@@ -46,7 +46,13 @@ class Report:
     runs: list[Run]
     split: str
     bags: bool
+    spans: bool  # the runs are taggers
     resamples: int
+
+    @property
+    def unit(self) -> str:
+        """What the split is counted, binned and resampled in."""
+        return "bags" if self.bags else "sentences" if self.spans else "examples"
 
     @property
     def headline(self) -> tuple[str, str]:
@@ -101,5 +107,6 @@ def analyse(runs: list[Path], data: list[Path], split: str | None, threads: int)
         [_run(names[i], i + 1, runs[i], numbers) for i, numbers in enumerate(found["runs"])],
         found["split"],
         found["level"] == "bag",
+        found["level"] == "span",
         found["resamples"],
     )

@@ -2,7 +2,7 @@
 
 from itertools import groupby
 
-from relix.report.analysis import Json, Run
+from relix.report.analysis import Json, Report, Run
 from relix.report.table import Table
 
 
@@ -28,8 +28,9 @@ def pieces(case: Json) -> list[tuple[str, str]]:
     return found
 
 
-def errors(run: Run) -> Table:
-    negative = run.numbers["model"]["negative"]
+def errors(report: Report, run: Run) -> Table:
+    """For a tagger, `h` is the gold span and `t` the one found."""
+    negative = "no entity" if report.spans else run.numbers["model"]["negative"]
     rows = []
     for kind, group in run.numbers["errors"].items():
         for case in group["surest"]:
@@ -41,4 +42,7 @@ def errors(run: Run) -> Table:
                 | {role: glue.join(units[slice(*case[role])]) for role in "ht"}
                 | {"kind": kind, "pieces": parts, "sentence": "".join(text for text, _ in parts)}
             )
-    return Table.plain(f"errors-{run.number}", "kind id gold predicted score sentences h t sentence", rows)
+    if report.spans:
+        rows = [row | {"gold_span": row["h"], "predicted_span": row["t"]} for row in rows]
+    details = "gold_span predicted_span" if report.spans else "score sentences h t"
+    return Table.plain(f"errors-{run.number}", f"kind id gold predicted {details} sentence", rows)

@@ -5,6 +5,7 @@ from pathlib import Path
 import jinja2
 
 from relix import __version__
+from relix.errors import InputError
 from relix.report import cases, heat_maps, plots, tables
 from relix.report.analysis import Report
 from relix.report.canvas import Plot, drawing, pen
@@ -33,6 +34,8 @@ class _Exhibits:
 
 def files(report: Report, published: list[Curve], title: str | None) -> dict[str, bytes]:
     """Each file's name and content, with the page last."""
+    if published and report.spans:
+        raise InputError("a tagger has no precision-recall curve to compare; leave out --curve")
     keep = _Exhibits()
     with drawing():
         parts = {
@@ -42,7 +45,7 @@ def files(report: Report, published: list[Curve], title: str | None) -> dict[str
             "options": keep.table(tables.options(report)),
             "learning": [keep.plot(plot) for plot in plots.learning(report)],
             "phases": keep.plot(plots.phases(report)),
-            "curves": keep.plot(plots.precision_recall(report, published)),
+            "curves": None if report.spans else keep.plot(plots.precision_recall(report, published)),
             "robustness": [
                 keep.plot(plots.robustness(report, trait)) for trait in report.runs[0].numbers["robustness"]
             ],
@@ -50,8 +53,8 @@ def files(report: Report, published: list[Curve], title: str | None) -> dict[str
                 run.number: {
                     "relations": keep.table(tables.relations(report, run), latex=True),
                     "confusions": keep.plot(heat_maps.confusions(run)),
-                    "attention": keep.plot(heat_maps.attention(run)),
-                    "errors": keep.table(cases.errors(run)),
+                    "attention": None if report.spans else keep.plot(heat_maps.attention(run)),
+                    "errors": keep.table(cases.errors(report, run)),
                 }
                 for run in report.runs
             },

@@ -134,7 +134,7 @@ def robustness(report: Report, trait: str) -> Plot:
     axes.set(ylabel="Micro F1", ylim=(0, 1.03))
     axes.yaxis.set(ticks_position="left", label_position="left")
     sizes.yaxis.set(ticks_position="right", label_position="right", major_locator=MaxNLocator(4, integer=True))
-    sizes.set_ylabel("Bags (bars)" if report.bags else "Examples (bars)", color="#6b7686")
+    sizes.set_ylabel(f"{report.unit.capitalize()} (bars)", color="#6b7686")
     sizes.tick_params(axis="y", labelcolor="#6b7686", length=0)
     legend(axes, entries, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, borderaxespad=0, columnspacing=1.2)
     rows = [{"run": run.name, **row} for run in report.runs for row in binned[run.number]]

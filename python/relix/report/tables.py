@@ -6,13 +6,8 @@ from typing import Any
 from relix.report.analysis import Json, Report, Run
 from relix.report.table import Column, Table
 
-SENTENCE_SCORES = {
-    "precision": "Precision",
-    "recall": "Recall",
-    "f1": "Micro F1",
-    "macro_f1": "Macro F1",
-    "accuracy": "Accuracy",
-}
+SPAN_SCORES = {"precision": "Precision", "recall": "Recall", "f1": "Micro F1", "macro_f1": "Macro F1"}
+SENTENCE_SCORES = SPAN_SCORES | {"accuracy": "Accuracy"}
 BAG_SCORES = {"auc": "AUC", "average_precision": "AP", "max_f1": "Best F1"} | {
     f"precision_at_{rank}": f"P@{rank}" for rank in (100, 200, 300)
 }
@@ -46,7 +41,7 @@ def results(report: Report) -> Table:
             ranks = {f"precision_at_{rank}": value for rank, value in (scores.get("precision_at") or {}).items()}
             own = {"run": run.name, "model": name, "dev": (splits["dev"] or {}).get(report.headline[0])}
             rows.append(scores | ranks | own | {"style": style if index else f"first {style}"})
-    scored = BAG_SCORES if report.bags else SENTENCE_SCORES
+    scored = BAG_SCORES if report.bags else SPAN_SCORES if report.spans else SENTENCE_SCORES
     if report.split == "test" and any(row["dev"] is not None for row in rows):
         scored = {"dev": "Dev AP" if report.bags else "Dev F1"} | scored
     columns = [Column(key, title, score_form(report)) for key, title in scored.items()]
@@ -73,10 +68,10 @@ def comparison(report: Report) -> Table:
 
 
 def relations(report: Report, run: Run) -> Table:
-    ranked = run.numbers["precision_by_relation"]
-    found = ranked if report.bags else run.scores[report.split]["by_relation"]
+    found = run.numbers["precision_by_relation"] if report.bags else run.scores[report.split]["by_relation"]
     rows = sorted(({"relation": name, **row} for name, row in found.items()), key=lambda r: (-r["gold"], r["relation"]))
-    columns = [Column("relation", "Relation"), Column("gold", "Facts" if report.bags else "Gold", ",d")]
+    first = Column("relation", "Type" if report.spans else "Relation")
+    columns = [first, Column("gold", "Facts" if report.bags else "Gold", ",d")]
     if report.bags:
         columns.append(Column("average_precision", "AP", score_form(report)))
     else:
