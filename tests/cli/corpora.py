@@ -1,12 +1,17 @@
 """Make small corpora, import them, and read back what relix understood."""
 
 import json
+import random
 import re
 
 from harness import ROOT, json_lines, relix
 
 DOCS = (ROOT / "docs" / "data.md").read_text()
 EXAMPLES = dict(re.findall(r"^### (\w+)\n.*?```\w+\n(.*?)```", DOCS, re.S | re.M))
+
+
+def code_blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.S)
 
 
 def record(text="Ann Lee left Rome", head="Ann Lee", tail="Rome", relation="left", ids=None, **more):
@@ -53,3 +58,29 @@ def rejections(folder):
 
 def covered(example, role):
     return " ".join(example["token"][slice(*example[role]["pos"])])
+
+
+FORMS = {
+    "P went to L": "visits",
+    "L was seen by P": "visits",
+    "P met P near L": None,
+    "P slept": None,
+    "it rained": None,
+}
+
+
+def mention_records(count, seed, noise=0.0):
+    """Names are all but unique, so that only their spelling and their place show what they are."""
+    rng = random.Random(seed)
+    for _ in range(count):
+        form, relation = rng.choice(list(FORMS.items()))
+        tokens, entities = [], []
+        for word in form.split():
+            stem = "".join(rng.choices("abcdefg", k=4))
+            words = {"P": ["Mr", stem + "son"][rng.randrange(2) :], "L": [stem + "köln"]}.get(word, [word])
+            if word in "PL" and rng.random() >= noise:
+                entities.append({"type": word, "start": len(tokens), "end": len(tokens) + len(words)})
+            tokens += words
+        head = int(form.startswith("L"))
+        relations = [{"type": relation, "head": head, "tail": 1 - head}] if relation and len(entities) == 2 else []
+        yield {"tokens": tokens, "entities": entities, "relations": relations}

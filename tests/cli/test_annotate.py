@@ -1,19 +1,13 @@
-"""relix annotate with a real pipeline. RELIX_SPACY_PYTHON names a Python that has spaCy, if this one lacks it."""
+"""relix annotate with a real pipeline."""
 
 import json
 import os
-import subprocess
-import sys
 
-import pytest
-
+from extras import SPACY_PYTHON, needs_spacy
 from harness import json_lines, relix, write_lines
 from package import needs_plain_build
 
-PYTHON = os.environ.get("RELIX_SPACY_PYTHON", sys.executable)
-PROBE = "from importlib.util import find_spec as f; exit(not (f('spacy') and f('en_core_web_sm')))"
-HAS_SPACY = subprocess.run([PYTHON, "-c", PROBE]).returncode == 0
-pytestmark = [needs_plain_build, pytest.mark.skipif(not HAS_SPACY, reason="spaCy or en_core_web_sm is not installed")]
+pytestmark = [needs_plain_build, needs_spacy]
 
 WORDS = ["Barack", "Obama", "visited", "New York", "in", "2009", "."]
 PAIR = {"token": WORDS, "h": {"pos": [0, 2]}, "t": {"pos": [3, 4]}}
@@ -21,7 +15,7 @@ MENTIONS = [{"type": "Peop", "start": 0, "end": 2}, {"type": "Loc", "start": 3, 
 
 
 def annotate(*arguments, **options):
-    return relix("annotate", *arguments, env={**os.environ, "RELIX_PYTHON": PYTHON}, **options)
+    return relix("annotate", *arguments, env={**os.environ, "RELIX_PYTHON": SPACY_PYTHON}, **options)
 
 
 def test_tags_types_and_heads_are_added_and_given_ones_kept():

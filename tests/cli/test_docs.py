@@ -1,5 +1,6 @@
 """The relix commands in the README and the docs run as written, on the generated corpus."""
 
+import bz2
 import csv
 import gzip
 import os
@@ -7,24 +8,41 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 
 import pytest
 
-from harness import MPIRUN, RELIX, ROOT, json_lines, relix
+from corpora import code_blocks, mention_records, write
+from extras import HAS_SPACY, SPACY_PYTHON, TORCH_PYTHON, needs_transformers, tiny_encoder
+from harness import BUILD, MPIRUN, RELIX, ROOT, json_lines, relix
 from package import ENVIRONMENT, needs_plain_build
 
-# A command is `relix`, alone, under mpirun or in a pipe. Those that need a download have tests of their own.
-COMMAND = re.compile(r"(mpirun .*)?relix (?!annotate|embed)")
+pytestmark = needs_plain_build
+
+# A command is `relix`, alone, under mpirun, in a loop or in a pipe.
+COMMAND = re.compile(r"(mpirun .*|for .*)?relix ")
 PAGES = [
     "README.md",
-    *(f"docs/{name}.md" for name in ["data", "training", "models", "prediction", "scores", "cluster", "reports"]),
+    *(
+        f"docs/{name}.md"
+        for name in ["data", "training", "models", "prediction", "scores", "cluster", "reports", "api"]
+    ),
 ]
 PLACEHOLDERS = {"FILE|DATA": "data", "[FILE]": "new.jsonl", "DATA": "data", "RUN": "new-run", "MODEL": "run"}
 SMALL = "--hidden 8 --attention-size 8 --path-size 8 --capsules 2 --epochs 1 --threads 1"
+TAGGER = ["--preset", "tagger", "--no-contextual"]
+C_PROGRAM = r"""
+#include <relix.h>
+#include <stdio.h>
+#include <string.h>
+#define fail(message) (puts(message), 1)
+const char *records = "{\"text\": \"Ada left Rome\", \"h\": \"Ada\", \"t\": \"Rome\"}";
+int main(void) { %s }
+"""
 
 
 def commands(page):
-    blocks = re.findall(r"```sh\n(.*?)```", (ROOT / page).read_text(), re.S)
+    blocks = code_blocks(page, "sh")
     return [line for block in blocks for line in block.replace("\\\n", " ").splitlines() if COMMAND.match(line)]
 
 
@@ -50,7 +68,13 @@ def desk(tmp_path_factory):
     (folder / "bin").mkdir()
     program = shlex.quote(str(RELIX))
     scripts = {
-        "relix": f'[ "$1" != train ] || set -- "$@" {SMALL}\nexec {program} "$@"',
+        "relix": f"""case $1 in
+            train) set -- "$@" {SMALL};;
+            annotate) RELIX_PYTHON={shlex.quote(SPACY_PYTHON)};;
+            embed) RELIX_PYTHON={shlex.quote(TORCH_PYTHON)}; set -- "$@" --model encoder;;
+            esac
+            exec {program} "$@"
+            """,
         "mpirun": f'exec {shutil.which("mpirun")} {" ".join(MPIRUN[1:3])} "$@"',
     }
     for name, body in scripts.items():
@@ -77,18 +101,75 @@ def desk(tmp_path_factory):
     return folder
 
 
-@needs_plain_build
-@pytest.mark.parametrize("page", PAGES)
-def test_commands_run(desk, tmp_path, page):
-    folder = shutil.copytree(desk, tmp_path / "desk")
-    environment = {**os.environ, **ENVIRONMENT, "PATH": f"{folder / 'bin'}:{os.environ['PATH']}"}
+def run(words, folder, **variables):
+    environment = {**os.environ, **ENVIRONMENT, "PATH": f"{folder / 'bin'}:{os.environ['PATH']}", **variables}
+    done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, f"{words[-1]}\n{done.stderr}"
+    return done.stdout
+
+
+def run_commands(page, folder):
+    lines = [line for line in commands(page) if HAS_SPACY or "annotate" not in line]
     assert commands(page)
-    for line in commands(page):
+    for line in lines:
         for placeholder, name in PLACEHOLDERS.items():
             line = line.replace(placeholder, name)
-        for out in re.findall(r"--out (\S+)", line):
-            shutil.rmtree(folder / out, ignore_errors=True)
-        done = subprocess.run(
-            ["bash", "-o", "pipefail", "-c", line], cwd=folder, env=environment, capture_output=True, text=True
-        )
-        assert done.returncode == 0, f"{line}\n{done.stderr}"
+        run(["rm", "-rf", *re.findall(r"--out (\S+)", line)], folder)
+        run(["bash", "-e", "-o", "pipefail", "-c", line], folder)
+    if lines != commands(page):
+        pytest.skip("the lines with 'relix annotate' need spaCy; the others ran")
+
+
+@pytest.mark.parametrize("page", PAGES)
+def test_commands_run(desk, tmp_path, page):
+    run_commands(page, shutil.copytree(desk, tmp_path / "desk"))
+
+
+@pytest.fixture
+def mentions_desk(desk, tmp_path):
+    """The same, with records that list their mentions."""
+    folder = shutil.copytree(desk, tmp_path / "desk")
+    for seed, split in enumerate(("train", "dev", "test", "new")):
+        for suffix in ("json", "jsonl"):
+            write(folder / f"{split}.{suffix}", [r for r in mention_records(60, seed) if r["entities"]])
+    relix("import", "--train", "train.json", "--test", "test.json", "--out", "data", "--force", cwd=folder)
+    return folder
+
+
+def test_the_pipelines_commands_run(mentions_desk):
+    write(mentions_desk / "sentences.txt", "Mr gabeson went to faceköln\n")
+    run_commands("docs/pipeline.md", mentions_desk)
+
+
+@needs_transformers
+def test_the_vectors_commands_run(mentions_desk):
+    (mentions_desk / "encoder").symlink_to(tiny_encoder())
+    write(mentions_desk / "enwiki_20180420_300d.txt.bz2", bz2.compress(b"2 2\nthe 1 2\nENTITY/Person 3 4\n"))
+    run_commands("docs/vectors.md", mentions_desk)
+
+
+def test_the_two_pairs_commands_run(mentions_desk):
+    record = json_lines((mentions_desk / "new.json").read_text())[0]
+    name = " ".join(record["tokens"][record["entities"][0]["start"] : record["entities"][0]["end"]])
+    for path, content in {
+        "knowledge graphs/entity2id.txt": f"1\n{name}\t0\n",
+        "knowledge graphs/relation2id.txt": "1\nvisits\t0\n",
+        "embeddings/dimension_2/transe/entity2vec.bin": bytes(8),
+        "embeddings/dimension_2/transe/relation2vec.bin": bytes(8),
+    }.items():
+        (mentions_desk / "Freebase" / path).parent.mkdir(parents=True, exist_ok=True)
+        write(mentions_desk / "Freebase" / path, content)
+    run_commands("docs/two-pairs.md", mentions_desk)
+
+
+def test_the_apis_examples_run(tmp_path):
+    stored = ROOT / "tests" / "fixtures"
+    (tmp_path / "run").symlink_to(stored / "parts-1" / "capsule-pairs.safetensors")
+    (tmp_path / "relations").symlink_to(tmp_path / "run")
+    relix("train", stored / "parts-1" / "data", "--out", tmp_path / "tagger", *SMALL.split(), *TAGGER)
+    (python,), (c,) = (code_blocks("docs/api.md", language) for language in ("python", "c"))
+    assert "Bonn" in run([sys.executable, "-c", python], tmp_path, PYTHONPATH=str(BUILD / "python"))
+    write(tmp_path / "main.c", C_PROGRAM % c)
+    library = [f"-I{ROOT / 'model'}", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lrelix"]
+    run([os.environ.get("CC", "cc"), "-Werror", "main.c", *library], tmp_path)
+    assert json_lines(run(["./a.out"], tmp_path))[0]["scores"]

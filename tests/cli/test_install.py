@@ -1,7 +1,6 @@
 """What is installed works without the checkout: the command, the C library, and the wheel."""
 
 import json
-import os
 import shutil
 import subprocess
 import sys
@@ -9,6 +8,7 @@ from importlib.util import find_spec
 
 import pytest
 
+from corpora import code_blocks
 from harness import BUILD, MPIRUN, ROOT, json_lines, relix
 from package import ENVIRONMENT, TINY, corpus, needs_plain_build, trained
 
@@ -59,21 +59,15 @@ def test_the_installed_command_trains_on_two_ranks_and_reports(prefix, tmp_path)
 
 @pytest.mark.skipif(not shutil.which("pkg-config"), reason="pkg-config is not installed")
 def test_the_example_builds_with_pkg_config(prefix, tmp_path):
-    folder = next(prefix.rglob("relix.pc")).parent
-    flags = run("pkg-config", "--cflags", "--libs", "relix", PKG_CONFIG_PATH=str(folder)).split()
-    source = shutil.copy(ROOT / "examples" / "predict.c", tmp_path)
-    run(
-        os.environ.get("CC", "cc"),
-        "-std=c99",
-        "-Wall",
-        "-Wpedantic",
-        "-Werror",
-        source,
-        *flags,
-        "-o",
-        tmp_path / "predict",
-    )
-    assert json_lines(run(tmp_path / "predict", trained("short"), LD_LIBRARY_PATH=str(folder.parent))) == wanted()
+    """By the lines of docs/api.md, in a home that has it installed."""
+    (tmp_path / ".local").mkdir()
+    (tmp_path / ".local" / "lib").symlink_to(next(prefix.rglob("relix.pc")).parents[1])
+    (tmp_path / ".local" / "include").symlink_to(prefix / "include")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    (lines,) = (block for block in code_blocks("docs/api.md", "sh") if "pkg-config" in block)
+    strict = 'cc() { command "${CC:-cc}" -std=c99 -Wall -Wpedantic -Werror "$@"; }\n'
+    run("bash", "-ec", strict + lines, cwd=tmp_path, HOME=str(tmp_path))
+    assert json_lines(run(tmp_path / "predict", trained("short"))) == wanted()
 
 
 def test_the_example_builds_with_cmake(prefix, tmp_path):

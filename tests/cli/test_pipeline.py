@@ -2,48 +2,24 @@
 
 import json
 import pickle
-import random
 import subprocess
 
 import pytest
 
+from corpora import mention_records
 from harness import command, json_lines, relix, write_lines
 from package import load, needs_plain_build, report, rows
 from runs import distance, model_bytes, result, train, weights
 
 TAGGER = ["--preset", "tagger", "--hidden", 16, "--character-size", 8, "--epochs", 8, "--dropout", 0.1]
-FORMS = {
-    "P went to L": "visits",
-    "L was seen by P": "visits",
-    "P met P near L": None,
-    "P slept": None,
-    "it rained": None,
-}
-
-
-def records(count, seed, noise=0.0):
-    """Names are all but unique, so that only their spelling and their place show what they are."""
-    rng = random.Random(seed)
-    for _ in range(count):
-        form, relation = rng.choice(list(FORMS.items()))
-        tokens, entities = [], []
-        for word in form.split():
-            stem = "".join(rng.choices("abcdefg", k=4))
-            words = {"P": ["Mr", stem + "son"][rng.randrange(2) :], "L": [stem + "köln"]}.get(word, [word])
-            if word in "PL" and rng.random() >= noise:
-                entities.append({"type": word, "start": len(tokens), "end": len(tokens) + len(words)})
-            tokens += words
-        head = int(form.startswith("L"))
-        relations = [{"type": relation, "head": head, "tail": 1 - head}] if relation and len(entities) == 2 else []
-        yield {"tokens": tokens, "entities": entities, "relations": relations}
 
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("pipeline")
-    test = list(records(700, 1, noise=0.2))
+    test = list(mention_records(700, 1, noise=0.2))
     test[0] = {"tokens": ["a"], "entities": [{"type": "P", "start": 0, "end": 9}], "relations": []}
-    splits = {"train": records(400, 0), "dev": records(50, 2), "test": test}
+    splits = {"train": mention_records(400, 0), "dev": mention_records(50, 2), "test": test}
     flags = [word for name, lines in splits.items() for word in (f"--{name}", write_lines(folder / name, lines))]
     relix("import", *flags, "--out", folder / "data")
     train(folder / "data", folder / "tagger", *TAGGER)
@@ -125,7 +101,7 @@ def test_a_line_is_answered_before_the_next_is_written(folder):
 
 @needs_plain_build
 def test_python_gives_the_commands_answers(folder):
-    texts = [" ".join(record["tokens"]) for record in records(40, 3)]
+    texts = [" ".join(record["tokens"]) for record in mention_records(40, 3)]
     for run, tagger in ((folder / "run", folder / "tagger"), (folder / "tagger", None)):
         flags = ["--tagger", tagger] if tagger else []
         wanted = json_lines(relix("predict", run, *flags, "--scores", stdin="\n".join(texts)).stdout)
