@@ -6,6 +6,7 @@
 enum {
     CHUNK_RECORDS = 256,
     CHUNK_BYTES = 1 << 20,
+    TAGGED_CHUNK_BYTES = 16 << 10, /* a line of text may have thousands of pairs */
     CHUNKS_A_THREAD = 64,        /* so that little time is lost at the end of a round */
     PARSED_CHUNKS_A_THREAD = 24, /* where they keep their sentences */
     CHUNKS_A_PROCESS = 64, /* among several, whose rounds must be alike whatever their threads */
@@ -75,8 +76,8 @@ static void fail(rx_feed *feed, size_t sound, rx_status status, const rx_error *
 static size_t cut(rx_feed *feed, size_t *place, rx_record *records, rx_arena *arena)
 {
     pthread_mutex_lock(&feed->lock);
-    size_t count = 0;
-    for (size_t bytes = 0; !feed->closed && count < CHUNK_RECORDS && bytes < CHUNK_BYTES;) {
+    size_t count = 0, most = feed->panel->taggers ? TAGGED_CHUNK_BYTES : CHUNK_BYTES;
+    for (size_t bytes = 0; !feed->closed && count < CHUNK_RECORDS && bytes < most;) {
         rx_error err;
         rx_status s = rx_reader_next(feed->reader, &records[count], arena, &err);
         if (s != RX_OK || !records[count].bytes) {
