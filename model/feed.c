@@ -7,8 +7,8 @@ enum {
     CHUNK_RECORDS = 256,
     CHUNK_BYTES = 1 << 20,
     TAGGED_CHUNK_BYTES = 16 << 10, /* a line of text may have thousands of pairs */
-    CHUNKS_A_THREAD = 64,        /* so that little time is lost at the end of a round */
-    PARSED_CHUNKS_A_THREAD = 24, /* where they keep their sentences */
+    CHUNKS_A_THREAD = 64,          /* so that little time is lost at the end of a round */
+    PARSED_CHUNKS_A_THREAD = 24,   /* where they keep their sentences */
     CHUNKS_A_PROCESS = 64, /* among several, whose rounds must be alike whatever their threads */
     CACHE_BYTES = 160 << 20,
     ALL_CACHE_BYTES = 1 << 30,

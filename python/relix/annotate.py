@@ -1,19 +1,23 @@
 """`relix annotate`: add tags, entity types and dependency heads with spaCy, keeping the tokens and spans."""
 
 import json
+import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import nullcontext
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby, islice
 from pathlib import Path
 from typing import Any
 
 from relix import _records
 from relix._command import new_file, parser
 from relix._records import Record
+from relix._workers import ordered_map
 from relix.errors import InputError
 
 OUTSIDE = "O"  # the tag and the type of what is no named entity
+RECORDS_AT_ONCE, MOST_PROCESSES = 128, 8
 EXAMPLES = """\
   relix annotate train.csv --out train.jsonl
   relix annotate new.jsonl --model en_core_web_lg | relix predict run
@@ -62,7 +66,7 @@ def _add(record: Record, doc: Any, found: Record, replace: bool) -> None:
             mention["type"] = next((token.ent_type_ for token in [span.root, *span] if token.ent_type_), OUTSIDE)
 
 
-def _annotated(records: Iterable[Record], nlp: Any, replace: bool) -> Iterator[Record]:
+def _annotated(records: list[Record], nlp: Any, replace: bool) -> list[Record]:
     from spacy.tokens import Doc
 
     def doc_of(tokens: list[str]) -> Any:
@@ -71,12 +75,11 @@ def _annotated(records: Iterable[Record], nlp: Any, replace: bool) -> Iterator[R
         return Doc(nlp.vocab, words=words, sent_starts=[at == 0 for at in range(len(words))])
 
     sentences = ((doc_of(tokens), list(pairs)) for tokens, pairs in groupby(records, _tokens))
-    for doc, pairs in nlp.pipe(sentences, as_tuples=True, batch_size=128):
+    for doc, pairs in nlp.pipe(sentences, as_tuples=True, batch_size=RECORDS_AT_ONCE):
         found = _findings(doc) if len(doc) else {}
-        for record in pairs:
-            if found:
-                _add(record, doc, found, replace)
-            yield record
+        for record in pairs if found else []:
+            _add(record, doc, found, replace)
+    return records
 
 
 def main(argv: Sequence[str]) -> None:
@@ -88,12 +91,18 @@ def main(argv: Sequence[str]) -> None:
     add("--replace", action="store_true", help="also replace the annotations and types that the file has")
     add("--format", metavar="NAME", help="the input's format, if not recognised")
     add("--force", action="store_true", help="replace --out if it exists")
+    add("--threads", type=int, default=0, metavar="N", help=f"0 is one for each core, up to {MOST_PROCESSES}")
     given = options.parse_args(argv)
+    if given.threads < 0:
+        options.error("--threads must be at least 0")
+    processes = given.threads or min(len(os.sched_getaffinity(0)), MOST_PROCESSES)
 
     rejected = 0
     output = new_file(given.out, given.force) if given.out else nullcontext(sys.stdout.buffer)
     with output as out, _records.read(given.file, given.format) as records:
-        for record in _annotated(records, _load(given.model), given.replace):
+        work = partial(_annotated, nlp=_load(given.model), replace=given.replace)
+        batches = iter(lambda: list(islice(records, RECORDS_AT_ONCE)), [])
+        for record in chain.from_iterable(ordered_map(work, batches, processes)):
             if "error" in record:
                 rejected += 1
                 print(record["error"], file=sys.stderr)

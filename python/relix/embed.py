@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterator
+from functools import partial
 from itertools import accumulate, islice, pairwise
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,18 @@ from relix.errors import InputError
 SENTENCES_AT_ONCE = 1024
 PIECES_IN_A_BATCH = 1024
 Sentence = tuple[str, ...]
+
+
+def _multiply_with_onednn(model: Any) -> None:
+    """PyTorch gives float32 products to MKL, which is half as fast on AMD's processors."""
+    import torch
+
+    def product(weight: Any, bias: Any, rows: Any) -> Any:
+        return torch.nn.functional.linear(rows.to_mkldnn(), weight, bias).to_dense()
+
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear and layer.bias is not None:
+            layer.forward = partial(product, layer.weight.detach().to_mkldnn(), layer.bias.detach().to_mkldnn())
 
 
 class Encoder:
@@ -26,6 +39,8 @@ class Encoder:
             self.model = AutoModel.from_pretrained(name).to(device, torch.bfloat16 if bf16 else torch.float32).eval()
         except (OSError, ValueError, RuntimeError, AssertionError) as error:
             raise InputError(f"cannot load the encoder {name}: {error}") from error
+        if self.model.device.type == "cpu" and not bf16 and torch.backends.mkldnn.is_available():
+            _multiply_with_onednn(self.model)
         self.layers = layers
         self.size: int = self.model.config.hidden_size
         self.window = min(self.tokenizer.model_max_length, getattr(self.model.config, "max_position_embeddings", 512))

@@ -82,6 +82,11 @@ def test_sentences_without_mentions_are_annotated_too():
     assert json_lines(annotate(stdin=json.dumps(empty)).stdout) == [raw | empty]
 
 
+def test_processes_keep_the_order():
+    lines = annotate("--threads", 2, stdin="".join(f"Take {i}\n" for i in range(700))).stdout
+    assert [(line["tokens"][1], len(line["pos"])) for line in json_lines(lines)] == [(str(i), 2) for i in range(700)]
+
+
 def test_mistakes_are_named_and_leave_no_file(tmp_path):
     mine = write_lines(tmp_path / "mine", [PAIR])
     assert "exists" in annotate(mine, "--out", mine, status=2).stderr
