@@ -30,19 +30,13 @@ typedef struct reading {
     const rx_openke_ids *ids;
 } reading;
 
-static rx_word unquoted(rx_word field)
-{
-    bool quoted = field.size > 1 && field.text[0] == '"' && field.text[field.size - 1] == '"';
-    return quoted ? rx_slice(field.text + 1, field.size - 2) : field;
-}
-
 /* Takes the last field off a line. Going backwards lets a name have spaces. */
 static rx_word take_last(rx_word *line)
 {
     while (line->size && rx_is_blank(line->text[line->size - 1])) line->size--;
     size_t end = line->size;
     while (line->size && !rx_is_blank(line->text[line->size - 1])) line->size--;
-    return unquoted(rx_slice(line->text + line->size, end - line->size));
+    return rx_unquote(rx_slice(line->text + line->size, end - line->size));
 }
 
 static rx_status read_rows(void *context, rx_error *err)
@@ -51,7 +45,7 @@ static rx_status read_rows(void *context, rx_error *err)
     rx_input *in = &r->in;
     int64_t declared;
     rx_word line = rx_input_text_line(in);
-    bool counted = rx_parse_integer(&declared, unquoted(rx_trim(line)));
+    bool counted = rx_parse_integer(&declared, rx_unquote(rx_trim(line)));
     if (counted) rx_input_skip(in, line.size);
     for (; (line = rx_input_text_line(in)).size; rx_input_skip(in, line.size), r->rows++)
         RX_TRY(r->take(r, line, err));
@@ -76,7 +70,7 @@ static rx_status take_name(reading *r, rx_word line, rx_error *err)
     rx_word rest = line;
     rx_arena_reset(&r->scratch);
     bool numbered = rx_parse_integer(&id, take_last(&rest)) && id >= 0 && id < RX_NO_ID;
-    rx_word name = rx_tidy(unquoted(rx_trim(rest)), &r->scratch);
+    rx_word name = rx_tidy(rx_unquote(rx_trim(rest)), &r->scratch);
     if (!numbered || !name.text) {
         rx_input_fail(&r->in, "expected a name, a tab and its id, and found '%.*s'", rx_shown(line),
                       line.text);

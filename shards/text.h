@@ -35,6 +35,13 @@ int rx_shown(rx_word word);
 /* A slice without white space at either end. */
 rx_word rx_trim(rx_word word);
 
+/* A slice without the double quotes that a spreadsheet may put around it. */
+static inline rx_word rx_unquote(rx_word word)
+{
+    bool quoted = word.size > 1 && word.text[0] == '"' && word.text[word.size - 1] == '"';
+    return quoted ? rx_slice(word.text + 1, word.size - 2) : word;
+}
+
 /* Whether the word is in composed form (NFC), where that shows without looking anything up. */
 bool rx_is_plainly_composed(rx_word word);
 

@@ -114,6 +114,8 @@ static rx_status evaluate(evaluator *e, rx_verdict *verdict, const rx_evaluation
     rx_status s = rx_panel_init(&e->panel, how->models, how->n_models, err);
     for (size_t m = 0; s == RX_OK && m < how->n_models; m++)
         s = rx_model_check_data(how->models[m], info, err);
+    for (size_t m = 0; s == RX_OK && e->panel.taggers && m < e->panel.taggers->members; m++)
+        s = rx_model_check_data(e->panel.taggers->models[m], info, err);
     RX_TRY(rx_group_agree(e->group, s, err));
     if (rx_panel_taggers(&e->panel))
         return rx_pipeline_evaluate(verdict, &e->panel, how->threads, e->data, e->split, e->group,

@@ -13,10 +13,8 @@ static rx_word take_field(rx_word *rest)
 {
     const char *tab = memchr(rest->text, '\t', rest->size);
     size_t size = tab ? (size_t)(tab - rest->text) : rest->size, taken = size + (tab != NULL);
-    rx_word field = rx_trim(rx_slice(rest->text, size));
+    rx_word field = rx_unquote(rx_trim(rx_slice(rest->text, size)));
     *rest = rx_slice(rest->text + taken, rest->size - taken);
-    if (field.size >= 2 && field.text[0] == '"' && field.text[field.size - 1] == '"')
-        field = rx_slice(field.text + 1, field.size - 2);
     return field.size ? field : rx_word_of(NULL);
 }
 

@@ -133,6 +133,10 @@ def test_the_wrong_file_is_refused(folder, tmp_path):
     assert "size 4" in relix("import", *both, "--test-context", tmp_path / "4", status=2).stderr
     relix("import", *files)
     assert "--train-context" in relix("eval", folder / "run", tmp_path / "data", status=2).stderr
+    train(tmp_path / "data", tmp_path / "plain", "--steps", 1)
+    train(folder / "data", tmp_path / "tagger", "--preset", "tagger", "--steps", 1)
+    pipeline = [tmp_path / "plain", tmp_path / "data", "--tagger", tmp_path / "tagger"]
+    assert "--train-context" in relix("eval", *pipeline, status=2).stderr
 
 
 @pytest.mark.parametrize("layout", ["word2vec", "default"])

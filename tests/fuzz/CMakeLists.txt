@@ -8,7 +8,7 @@ set(RELIX_TESTS OFF CACHE BOOL "")
 add_compile_options(-fsanitize=fuzzer-no-link)
 add_subdirectory("${root}" relix EXCLUDE_FROM_ALL)
 
-foreach(name corpus vectors shards model checkpoint)
+foreach(name corpus vectors triples shards model checkpoint)
   add_executable(fuzz_${name} ${name}.c fuzz.c)
   target_include_directories(fuzz_${name} PRIVATE "${root}")
   target_compile_definitions(fuzz_${name} PRIVATE _GNU_SOURCE)

@@ -3,33 +3,23 @@
 #include "shards/reader.h"
 #include "tests/fuzz/fuzz.h"
 
-static void read_corpus(rx_reader *reader, rx_arena *arena)
+static rx_status check(void *seen, const rx_sentence *sentence, rx_error *err)
 {
-    rx_error err;
-    rx_record record;
-    for (uint64_t number = 1;
-         rx_reader_next(reader, &record, arena, &err) == RX_OK && record.bytes;) {
-        rx_sentence *sentences;
-        size_t count;
-        INSIST(rx_reader_parse(reader, &sentences, &count, &record, arena, &err) == RX_OK);
-        for (size_t i = 0; i < count; i++) {
-            fuzz_check_sentence(&sentences[i]);
-            INSIST(sentences[i].number == number++);
-        }
-        rx_arena_reset(arena);
-    }
+    (void)err;
+    fuzz_check_sentence(sentence);
+    INSIST(sentence->number == ++*(uint64_t *)seen);
+    return RX_OK;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    rx_reader_options options = {.keep_empty = size % 2, .allow_answer_key = size % 2};
+    rx_reader_options options = {
+        .keep_empty = size % 3 == 1, .allow_answer_key = size % 3 == 1, .bare = size % 3 == 2};
     rx_reader *reader;
-    rx_arena arena = {0};
     rx_error err;
     if (rx_reader_open_memory(&reader, bytes, size, "input", &options, &err) == RX_OK)
-        read_corpus(reader, &arena);
+        INSIST(rx_reader_each(reader, SIZE_MAX, check, &(uint64_t){0}, &err) != RX_ENOMEM);
     rx_reader_close(reader);
-    rx_arena_free(&arena);
 
     rx_predictions file;
     const rx_prediction *prediction;

@@ -18,7 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build-fuzz"
-TARGETS = ["corpus", "vectors", "shards", "model", "checkpoint"]
+TARGETS = ["corpus", "vectors", "triples", "shards", "model", "checkpoint"]
 SHARDS = [
     f"{split}{part}" for split in ("train", "dev", "test") for part in ("", ".origin", ".rejected", ".rejected.origin")
 ] + ["strings", "vectors"]
@@ -89,9 +89,14 @@ def seeds(target: str, work: Path, data: Path) -> list[bytes]:
         answer = b'{"id": 1, "relation": "a", "relations": ["a"], "scores": {"a": 0.5}, "h": {"pos": [0, 1]}}\n'
         python = b"{'token': ['it\\'s', \"b\\xe9\"], 'h': {'pos': (0, 1)}, 't': {'name': 'B'}, 'id': None}\n"
         examples = [*documented_examples(), (work / "train").read_bytes(), answer, python, b"1\tOther\t0.5\n"]
-        return [*examples, gzip.compress(examples[0])]
+        return [*examples, b"id,text\n1,a b\n", gzip.compress(examples[0])]
     if target == "vectors":
         return [VECTORS, b"2 2\r\n" + VECTORS, b"2 2\n" + 2 * (b"a " + struct.pack("<2f", 0.5, -1))]
+    if target == "triples":
+        return [
+            b'Title\ntail;relation;head\n"a\xc2\xa0b";r;c\n',
+            b"".join(b"e%d e%d r\n" % (i, i + 1) for i in range(9)),
+        ]
     if target == "shards":
         files = [data / f"{name}.pb.zst" for name in SHARDS]
         contents = [*(run("zstd", "-dc", file) for file in files), (data / "manifest.json").read_bytes()]
