@@ -86,6 +86,20 @@ static rx_status load_init(training *t, rx_group *world, rx_error *err)
     return rx_group_agree(world, s, err);
 }
 
+/* A run that has begun goes on as it was, also if its preset has gained an option since. */
+static rx_status heed_begun_run(const training *t, rx_call *call, rx_error *err)
+{
+    rx_path path = rx_path_of("%s/" RX_RECIPE_FILE, t->out);
+    if (t->seeds && !rx_is_file(path.text)) /* an ensemble writes its own at the end */
+        path = rx_path_of("%s/seed-%zu/" RX_RECIPE_FILE, t->out, t->members.at[0]);
+    json_object *saved;
+    rx_error unread; /* the trainer reports it, if the folder holds any work */
+    if (rx_relay_json(&saved, call->world, 0, path.text, &unread) != RX_OK) return RX_OK;
+    rx_status s = rx_recipe_pin_defaults(&call->options, saved, err);
+    json_object_put(saved);
+    return s;
+}
+
 /* Under the user's own values come those of the model to fine-tune, and under them the preset's. */
 static rx_status settle_recipe(training *t, rx_options *set, rx_error *err)
 {
@@ -171,6 +185,7 @@ static rx_status prepare_and_train(training *t, rx_call *call, rx_error *err)
     rx_watchdog_limits(t->watchdog, STALL_FACTOR * t->watchdog);
     RX_TRY(rx_group_agree(world, open_data(t, call, err), err));
     if (t->init) RX_TRY(load_init(t, world, err));
+    RX_TRY(rx_group_agree(world, heed_begun_run(t, call, err), err));
     RX_TRY(rx_group_agree(world, settle_recipe(t, &call->options, err), err));
     RX_TRY(check_same_recipe(t, world, err));
 

@@ -50,6 +50,18 @@ static rx_status differs(const char *key, json_object *before, json_object *now,
                    json_object_get_string(before), json_object_get_string(now));
 }
 
+rx_status rx_recipe_pin_defaults(rx_options *set, json_object *saved, rx_error *err)
+{
+#define NAME(part, heading) rx_##part##_option_table,
+    const rx_option *tables[] = {TABLES(NAME) NULL};
+    for (size_t i = 0; tables[i]; i++)
+        for (const rx_option *o = tables[i]; o->key; o++)
+            if (!json_object_object_get_ex(saved, o->key, NULL) &&
+                rx_options_source(set, o->key) == RX_FROM_DEFAULT)
+                RX_TRY(rx_options_set(set, o->key, o->initial, RX_FROM_FILE, err));
+    return RX_OK;
+}
+
 rx_status rx_recipe_compare(json_object *saved, json_object *wanted, rx_error *err)
 {
     json_object_object_foreach (saved, known, unused) {
