@@ -27,17 +27,12 @@ def single_pairs(record: Record) -> Iterator[Record]:
         yield {"token": record["tokens"], "ner": tags, "h": h, "t": t}
 
 
-def predict(command: list[str], records: list[Record], copies: int) -> tuple[float, list[tuple[str, float]]]:
-    """The least of three times, start-up included, and the answers."""
-    with tempfile.NamedTemporaryFile("w") as file:
-        file.write("".join(json.dumps(record) + "\n" for record in records) * copies)
-        file.flush()
-        times = []
-        for _ in range(3):
-            began = time.perf_counter()
-            output = subprocess.check_output([*command, file.name])
-            times.append(time.perf_counter() - began)
-    return min(times), [(line["relation"], line["score"]) for line in map(json.loads, output.splitlines())]
+def predict(command: list[str]) -> tuple[float, list[tuple[str, float]]]:
+    """The time, start-up included, and the answers."""
+    began = time.perf_counter()
+    output = subprocess.check_output(command)
+    seconds = time.perf_counter() - began
+    return seconds, [(line["relation"], line["score"]) for line in map(json.loads, output.splitlines())]
 
 
 def main() -> None:
@@ -45,16 +40,22 @@ def main() -> None:
     parser.add_argument("run")
     parser.add_argument("file", type=Path)
     parser.add_argument("--copies", type=int, default=20, help="repeat the file so many times")
+    parser.add_argument("--rounds", type=int, default=5, help="take the least of so many times")
     parser.add_argument("--relix", default="build/relix")
     args = parser.parse_args()
 
     content = args.file.read_bytes()
     records = json.loads(lzma.decompress(content) if args.file.suffix == ".xz" else content)
-    command = [args.relix, "predict", args.run]
-    shared, answers = predict(command, records, args.copies)
-    anew, others = predict(command, [pair for record in records for pair in single_pairs(record)], args.copies)
-    if answers != others:
+    ways = {"shared": records, "anew": [pair for record in records for pair in single_pairs(record)]}
+    with tempfile.TemporaryDirectory() as folder:
+        for way, lines in ways.items():
+            Path(folder, way).write_text("".join(json.dumps(line) + "\n" for line in lines) * args.copies)
+        # The ways take turns, so that a slow spell of the machine falls on both.
+        runs = [predict([args.relix, "predict", args.run, f"{folder}/{way}"]) for way in [*ways] * args.rounds]
+    answers = runs[0][1]
+    if any(others != answers for _, others in runs):
         raise SystemExit("the two ways give different answers")
+    shared, anew = (min(seconds for seconds, _ in runs[first::2]) for first in (0, 1))
     print(f"{len(answers)} pairs with the same scores: {shared:.2f} s shared, {anew:.2f} s anew, {anew / shared:.2f}x")
 
 
