@@ -38,16 +38,21 @@ static rx_status unknown(const char *name, rx_error *err)
     return RX_EINPUT;
 }
 
-rx_status rx_preset_apply(rx_options *set, const char *name, rx_error *err)
+rx_status rx_preset_apply(rx_options *set, const char *name, const rx_dataset_info *data,
+                          rx_error *err)
 {
     const preset *p = presets;
     while (strcasecmp(p->name, name) != 0)
         if (++p == presets + RX_COUNT(presets)) return unknown(name, err);
-    if (p->base) RX_TRY(rx_preset_apply(set, p->base, err));
+    if (p->base) RX_TRY(rx_preset_apply(set, p->base, data, err));
     char key[48], value[48];
     int used;
     for (const char *c = p->values; sscanf(c, " %47[^=]=%47s%n", key, value, &used) == 2; c += used)
         RX_TRY(rx_options_set(set, key, value, RX_FROM_PRESET, err));
+    /* Only where a sentence's pairs must be told apart: elsewhere the maximum gains little, and its
+     * kinks magnify the rounding between layouts. */
+    if (strcmp(p->name, "fast") == 0 && data->all_pairs)
+        RX_TRY(rx_options_set(set, "between_states", "true", RX_FROM_PRESET, err));
     return RX_OK;
 }
 

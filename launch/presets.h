@@ -4,8 +4,10 @@
 #include "base/options.h"
 #include "model/model.h"
 
-/* Sets the preset's values, under those from a file or a flag. An unknown name lists the known. */
-rx_status rx_preset_apply(rx_options *set, const char *name, rx_error *err);
+/* Sets the preset's values for this data, under those from a file or a flag. An unknown name lists
+ * the known. */
+rx_status rx_preset_apply(rx_options *set, const char *name, const rx_dataset_info *data,
+                          rx_error *err);
 
 /* The preset to take when the user names none, with a note that says why. `init` may be NULL. */
 const char *rx_preset_choose(const rx_dataset_info *data, const rx_model *init);

@@ -106,7 +106,7 @@ static rx_status settle_recipe(training *t, rx_options *set, rx_error *err)
     const rx_dataset_info *about = rx_dataset_about(t->data);
     rx_recipe *recipe = &t->recipe;
     if (!t->preset) t->preset = rx_preset_choose(about, t->from);
-    RX_TRY(rx_preset_apply(set, t->preset, err));
+    RX_TRY(rx_preset_apply(set, t->preset, about, err));
     recipe->data = about->fingerprint;
     if (t->from) {
         recipe->init = rx_model_hash(t->from);

@@ -8,6 +8,7 @@
 
 enum { MOST_LAYERS = 8 };
 enum { SITE_TEXT, SITE_PATH, SITE_STATES, SITE_LAST, SITE_PATH_STATE, SITE_LAYER };
+enum { SITE_GAP = SITE_LAYER + MOST_LAYERS };
 
 /* Where each feature stands in the matrix that it is a part of. */
 typedef struct {
@@ -23,14 +24,21 @@ typedef struct {
     size_t token_width, global_width, summary_width;
     columns states, offset[2], hop[2], on_path; /* for each token */
     columns last, path, type[2], page[2];       /* for each sentence, in attention */
-    columns pooled, entity[2], path_again;      /* for the classifier */
+    columns pooled, entity[2], path_again, gap; /* for the classifier */
 } layers;
+
+/* The tokens between each pair's entities. */
+typedef struct {
+    const int32_t *rows, *start; /* staged: their rows of h; by example, its first among them */
+    rx_mat states, where;
+} gaps;
 
 typedef struct {
     rx_input text, path;
     rx_lstm_state lstm[MOST_LAYERS], path_lstm;
     rx_mat between[MOST_LAYERS]; /* the input of each layer but the first */
     rx_mat path_states, summary;
+    gaps gaps;
     rx_attention_state attention;
 } state;
 
@@ -73,6 +81,7 @@ static void lay_out(layers *l, const rx_model_options *o)
     for (int role = 0; role < 2; role++)
         l->entity[role] = append(&l->summary_width, o->entity_states ? states : 0);
     l->path_again = append(&l->summary_width, o->entity_states ? o->path_size : 0);
+    l->gap = append(&l->summary_width, o->between_states ? states : 0);
 }
 
 static void declare(rx_model *model)
@@ -172,6 +181,39 @@ static void read_path_back(const rx_model *model, rx_pass *pass, const rx_piece 
     rx_input_backward(pass, &s->path, &l->path_lstm.input, s->path_lstm.gates);
 }
 
+/* Writes y[S,states], the maximum of h between the entities, or 0 with no token there. Unlike an
+ * average, it shows a single token that parts the two, such as another mention. It takes h before
+ * dropout, which would raise the maximum in training only. */
+static gaps read_gaps(rx_pass *pass, const rx_piece *piece, rx_mat y, rx_mat h)
+{
+    const int32_t *sentence = piece->tokens.host.start;
+    int32_t *rows = RX_TAKE(&pass->host, int32_t, h.rows), count = 0;
+    int32_t *start = RX_TAKE(&pass->host, int32_t, piece->count + 1);
+    for (size_t i = 0; i < piece->count; i++) {
+        start[i] = count;
+        for (int32_t t = sentence[i]; t < sentence[i + 1]; t++) /* after one, before the other */
+            if ((piece->offsets[0][t] - RX_MOST_OFFSET) * (piece->offsets[1][t] - RX_MOST_OFFSET) <
+                0)
+                rows[count++] = t;
+    }
+    start[piece->count] = count;
+    gaps g = {rx_pass_ids(pass, rows, (size_t)count), rx_pass_ids(pass, start, piece->count + 1),
+              rx_pass_matrix(pass, (size_t)count, h.cols), rx_pass_matrix(pass, y.rows, y.cols)};
+    pass->k->gather(g.states, h, g.rows, 1, RX_SET);
+    pass->k->tanh_max(y, g.where, g.states, g.start);
+    rx_drop(pass, y, &piece->singles, SITE_GAP);
+    return g;
+}
+
+/* dh accumulates. */
+static void read_gaps_back(rx_pass *pass, const rx_piece *piece, const gaps *g, rx_mat dh,
+                           rx_mat dy)
+{
+    rx_drop(pass, dy, &piece->singles, SITE_GAP);
+    pass->k->tanh_max_back(g->states, dy, g->where, g->start);
+    pass->k->scatter_add(dh, g->states, g->rows);
+}
+
 /* Forward with rx_embed, or backward with rx_embed_back. */
 static void embed_features(const layers *l, rx_pass *pass, const rx_piece *piece, const state *s,
                            void (*embed)(rx_pass *, rx_mat, rx_mat, const int32_t *))
@@ -200,6 +242,7 @@ static rx_output forward(const rx_model *model, rx_pass *pass, const rx_piece *p
     encode(model, pass, piece, s, h);
     if (last.cols) rx_embed(pass, last, h, piece->last);
     rx_drop(pass, last, &piece->singles, SITE_LAST);
+    if (l->gap.count) s->gaps = read_gaps(pass, piece, part(s->summary, l->gap), h);
     rx_drop(pass, h, &piece->tokens, SITE_STATES);
 
     embed_features(l, pass, piece, s, rx_embed);
@@ -231,6 +274,7 @@ static void backward(const rx_model *model, rx_pass *pass, const rx_piece *piece
     embed_features(l, pass, piece, s, rx_embed_back);
 
     rx_drop(pass, dh, &piece->tokens, SITE_STATES);
+    if (l->gap.count) read_gaps_back(pass, piece, &s->gaps, dh, part(s->summary, l->gap));
     rx_drop(pass, dlast, &piece->singles, SITE_LAST);
     if (dlast.cols) k->scatter_add(dh, dlast, rx_pass_ids(pass, piece->last, piece->count));
     encode_back(model, pass, piece, s, dh);

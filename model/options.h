@@ -30,6 +30,8 @@ typedef enum { RX_SENTENCE_LEVEL, RX_BAG_LEVEL } rx_level;
     X(count, type_size, "30", "0..1024", "enriched: entity type embedding size") \
     X(flag, entity_states, "false", "", \
       "enriched: show the classifier both entities and the path") \
+    X(flag, between_states, "false", "", \
+      "enriched: show the classifier the words between the entities") \
     X(flag, word_attention, "true", "", "capsule: weigh the words by attention") \
     X(count, capsules, "32", "0..1024", "capsule: capsules for each token; 0 for a dense layer") \
     X(count, capsule_size, "8", "1..64", "capsule: values in a capsule") \

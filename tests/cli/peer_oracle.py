@@ -50,6 +50,8 @@ def build(options, words, tags, labels):
         return net, parts | {name: [p] for name, p in net.named_parameters()}
     both = options["bidirectional"]
     net = models.Enriched(words, tags, labels, options["attention"], both, tuned=False, sparse=False)
+    if options["between_states"]:
+        net.output = torch.nn.Linear(net.output.in_features + 200, labels)
     parts = lstm_parts("path", [(net.path_lstm, "l0")])
     for layer in range(2):
         parts |= lstm_parts(f"lstm{layer}", [(net.lstm, f"l{layer}{way}") for way in ("", "_reverse")[: 1 + both]])
@@ -59,6 +61,20 @@ def build(options, words, tags, labels):
             name = name.replace(theirs, ours)
         parts["attention." + name if name in ("v", "value.weight") else name] = [p]
     return net, parts
+
+
+def see_between(net: torch.nn.Module, batch: data.Batch) -> None:
+    """Adds --between-states to the peer, which lacks it."""
+    gaps = []
+
+    def read(_lstm: torch.nn.Module, _input: object, output: tuple) -> None:
+        for i, states in enumerate(torch.nn.utils.rnn.unpack_sequence(output[0])):
+            inside = [(batch[key][i, : len(states)] == data.MAX_OFFSET).nonzero() for key in ("to_head", "to_tail")]
+            between = states[min(span[-1] for span in inside) + 1 : max(span[0] for span in inside)]
+            gaps.append(between.amax(0).tanh() if len(between) else torch.zeros_like(states[0]))
+
+    net.lstm.register_forward_hook(read)
+    net.output.register_forward_pre_hook(lambda _, given: torch.cat([given[0], torch.stack(gaps)], 1))
 
 
 def main():
@@ -78,7 +94,10 @@ def main():
             target = p.data[1:] if name in padded else p.data
             target.copy_(torch.tensor(chunk).reshape(target.shape))
 
-    output = net(data.collate([encoder(s) for s in sentences], 1, "cpu"))
+    batch = data.collate([encoder(s) for s in sentences], 1, "cpu")
+    if about["options"]["between_states"]:
+        see_between(net, batch)
+    output = net(batch)
     gold = torch.tensor([about["labels"].index(s.relation) for s in sentences])
     capsule = about["options"]["architecture"] == "capsule"
     net.loss(output, torch.eye(output.shape[1])[gold] if capsule else gold).backward()

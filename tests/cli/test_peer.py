@@ -59,7 +59,16 @@ def kernel_sets():
 
 
 @pytest.mark.parametrize(
-    "recipe", ["enriched", "enriched-dot", "enriched-dot --attention dot-literal", "tacred", "fast", "capsule"]
+    "recipe",
+    [
+        "enriched",
+        "enriched-dot",
+        "enriched-dot --attention dot-literal",
+        "tacred",
+        "fast",
+        "fast --between-states",
+        "capsule",
+    ],
 )
 def test_scores_and_gradients_agree(corpus, tmp_path, recipe):
     train = ["train", corpus / "data", "--preset", *recipe.split(), "--level", "sentence", "--batch-size", COUNT]

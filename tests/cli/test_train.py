@@ -6,10 +6,12 @@ import os
 import pty
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 
-from harness import ROOT, SANITIZED, command, relix
+from corpora import mention_records
+from harness import ROOT, SANITIZED, command, relix, write_lines
 from runs import (
     CUES,
     checkpoints,
@@ -37,6 +39,13 @@ def data(tmp_path_factory):
 @pytest.fixture(scope="module")
 def bags(tmp_path_factory):
     return make_data(tmp_path_factory.mktemp("bags"), train=150, bag_size=few_sentences)
+
+
+@pytest.fixture(scope="module")
+def all_pairs(tmp_path_factory: pytest.TempPathFactory) -> Path:
+    folder = tmp_path_factory.mktemp("all-pairs")
+    relix("import", "--train", write_lines(folder / "train", mention_records(100, 0)), "--out", folder / "data")
+    return folder / "data"
 
 
 @pytest.fixture(scope="module")
@@ -221,3 +230,34 @@ def test_help_names_the_presets_and_every_saved_option(trained):
     assert all(f"  {preset} " in text for preset in documented_presets())
     keys = json.loads((trained[0] / "config.json").read_text())
     assert [key for key in keys if key.replace("_", "-") not in text] == []
+
+
+def test_fast_reads_between_the_entities_of_all_pairs(data: Path, all_pairs: Path, tmp_path: Path) -> None:
+    def reads(name: str, *args: str | Path) -> bool:
+        train(args[0], tmp_path / name, *args[1:], "--preset", "fast", "--steps", 1)
+        return read_json(tmp_path / name / "config.json")["between_states"]
+
+    assert reads("all", all_pairs) and not reads("chosen", data)
+    assert not reads("off", all_pairs, "--no-between-states")
+    assert not reads("tuned", all_pairs, "--init", tmp_path / "off")
+
+
+@pytest.mark.parametrize("seeds", [[], ["--seeds", "1-2"]])
+def test_a_begun_run_does_without_an_option_that_its_preset_gained(
+    all_pairs: Path, tmp_path: Path, seeds: list[str]
+) -> None:
+    old, whole = tmp_path / "old", tmp_path / "whole"
+    train(all_pairs, whole, *seeds, "--no-between-states", "--steps", 6)
+    train(all_pairs, old, *seeds, "--no-between-states", "--steps", 3)
+    if seeds:  # as if it were stopped before the members were combined
+        for name in ("recipe.json", "config.json", "result.json"):
+            (old / name).unlink()
+    for path in old.rglob("recipe.json"):
+        path.write_text(json.dumps({key: value for key, value in read_json(path).items() if key != "between_states"}))
+
+    assert "--between-states false, not true" in the_message(
+        train(all_pairs, old, *seeds, "--between-states", status=2)
+    )
+    train(all_pairs, old, *seeds, "--steps", 6, ranks=2 if seeds else None)
+    member = "seed-2" if seeds else ""
+    assert model_bytes(old / member) == model_bytes(whole / member)

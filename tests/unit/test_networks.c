@@ -23,6 +23,8 @@ static const char *const variants[] = {
     "--attention dot --context-size 7 --wikipedia-size 5",
     "--architecture tagger --context-size 7",
     "--architecture tagger --character-size 0",
+    "--attention dot --bidirectional --entity-states --between-states",
+    "--attention additive --between-states --hidden 19",
 };
 
 static rx_engine *engine_of(const rx_model *model, size_t threads, size_t cache_bytes)
@@ -88,7 +90,8 @@ static void check_tensor(rx_model *model, const rx_work *work, const rx_param *t
         want += (double)direction[i] * claimed[i];
     }
     /* A maximum has kinks, of which a short step crosses few. */
-    const float h = model->options.architecture == RX_PCNN ? 0.002F : 0.02F;
+    bool kinks = model->options.architecture == RX_PCNN || model->options.between_states;
+    const float h = kinks ? 0.002F : 0.02F;
     double f[4];
     for (int i = 0; i < 4; i++)
         f[i] = loss_along(model, work, *t->view, direction, h * (float)(i < 2 ? i - 2 : i - 1));
