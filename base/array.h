@@ -2,27 +2,28 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/shared.h"
 
 #include <stddef.h>
 
 #define RX_COUNT(array) (sizeof(array) / sizeof *(array))
 
-static inline size_t rx_min(size_t a, size_t b)
+RX_SHARED size_t rx_min(size_t a, size_t b)
 {
     return a < b ? a : b;
 }
 
-static inline size_t rx_max(size_t a, size_t b)
+RX_SHARED size_t rx_max(size_t a, size_t b)
 {
     return a > b ? a : b;
 }
 
-static inline size_t rx_ceil_div(size_t a, size_t b)
+RX_SHARED size_t rx_ceil_div(size_t a, size_t b)
 {
     return (a + b - 1) / b;
 }
 
-static inline size_t rx_round_up(size_t a, size_t multiple)
+RX_SHARED size_t rx_round_up(size_t a, size_t multiple)
 {
     return rx_ceil_div(a, multiple) * multiple;
 }

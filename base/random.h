@@ -4,6 +4,8 @@
  * draws it, or on what was drawn before. */
 #pragma once
 
+#include "base/shared.h"
+
 #include <Random123/philox.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -22,7 +24,7 @@ typedef enum {
 } rx_random_use;
 
 /* 128 random bits, in v[0..3]. */
-static inline philox4x32_ctr_t rx_random_bits(uint64_t key, uint64_t a, uint64_t b)
+RX_SHARED philox4x32_ctr_t rx_random_bits(uint64_t key, uint64_t a, uint64_t b)
 {
     philox4x32_key_t k = {{(uint32_t)key, (uint32_t)(key >> 32)}};
     philox4x32_ctr_t c = {{(uint32_t)a, (uint32_t)(a >> 32), (uint32_t)b, (uint32_t)(b >> 32)}};

@@ -5,32 +5,34 @@
  * before one. */
 #pragma once
 
+#include "base/shared.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
 typedef enum { RX_BEGIN, RX_INSIDE, RX_LAST, RX_UNIT, RX_PLACES } rx_place;
 
-static inline size_t rx_bilou_count(size_t types)
+RX_SHARED size_t rx_bilou_count(size_t types)
 {
     return 1 + RX_PLACES * types;
 }
 
-static inline size_t rx_bilou_tag(size_t type, rx_place place)
+RX_SHARED size_t rx_bilou_tag(size_t type, rx_place place)
 {
     return 1 + RX_PLACES * type + place;
 }
 
-static inline size_t rx_bilou_type(size_t tag)
+RX_SHARED size_t rx_bilou_type(size_t tag)
 {
     return (tag - 1) / RX_PLACES;
 }
 
-static inline bool rx_bilou_is(size_t tag, rx_place one, rx_place other)
+RX_SHARED bool rx_bilou_is(size_t tag, rx_place one, rx_place other)
 {
     return tag && ((tag - 1) % RX_PLACES == one || (tag - 1) % RX_PLACES == other);
 }
 
-static inline bool rx_bilou_allows(size_t from, size_t to)
+RX_SHARED bool rx_bilou_allows(size_t from, size_t to)
 {
     bool open = rx_bilou_is(from, RX_BEGIN, RX_INSIDE),
          goes_on = rx_bilou_is(to, RX_INSIDE, RX_LAST);

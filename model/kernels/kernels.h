@@ -66,7 +66,7 @@ typedef struct {
     float beta1, beta2, epsilon, root_correction;
 } rx_update;
 
-enum { RX_NORM_BLOCK = 4096, RX_LARGEST_CAPSULE = 64, RX_MOST_WAYS = 3 };
+enum { RX_NORM_BLOCK = 4096, RX_NORM_LANES = 32, RX_LARGEST_CAPSULE = 64, RX_MOST_WAYS = 3 };
 
 struct rx_kernels {
     const char *name;
@@ -164,7 +164,8 @@ struct rx_kernels {
     void (*unit_rows)(rx_mat table, const int32_t *ids, size_t count);
 
     /* ---- The update, which gives the same bits on every processor ---- */
-    /* sums[i] = the sum of squares of the i-th RX_NORM_BLOCK values. */
+    /* sums[i] = the sum of squares of the i-th RX_NORM_BLOCK values: every RX_NORM_LANES-th in
+     * order, and then those sums in order. */
     void (*sum_squares)(float *sums, const float *values, size_t count);
     /* Applies row i of g to row ids[i] of w and of Adam's moments, or to row i without ids. */
     void (*update)(rx_mat w, rx_mat first, rx_mat second, rx_mat g, const int32_t *ids,

@@ -6,24 +6,26 @@
 enum { RX_MASK_BITS = 128, RX_MASK_DIGITS = 16 };
 
 /* The chance of keeping a value, in 65536ths. The rate is from 0 to 0.99. */
-static inline uint32_t rx_mask_odds(float rate)
+RX_SHARED uint32_t rx_mask_odds(float rate)
 {
     return (1U << RX_MASK_DIGITS) - (uint32_t)(rate * (1 << RX_MASK_DIGITS));
 }
 
-static inline float rx_mask_scale(uint32_t odds)
+RX_SHARED float rx_mask_scale(uint32_t odds)
 {
     return (float)(1 << RX_MASK_DIGITS) / (float)odds;
 }
 
 /* Which of a row's values 128 * chunk onwards are kept. Fair bits are combined along the binary
  * digits of the odds, lowest first, so the usual rate of a half takes one draw. */
-static inline philox4x32_ctr_t rx_mask_bits(uint64_t key, uint32_t site, uint32_t position,
-                                            uint32_t chunk, uint32_t odds)
+RX_SHARED philox4x32_ctr_t rx_mask_bits(uint64_t key, uint32_t site, uint32_t position,
+                                        uint32_t chunk, uint32_t odds)
 {
     uint32_t start = odds >> RX_MASK_DIGITS ? ~0U : 0;
     philox4x32_ctr_t kept = {{start, start, start, start}};
-    for (int digit = __builtin_ctz(odds); digit < RX_MASK_DIGITS; digit++) {
+    int lowest = 0;
+    while (lowest < RX_MASK_DIGITS && !(odds >> lowest & 1)) lowest++;
+    for (int digit = lowest; digit < RX_MASK_DIGITS; digit++) {
         philox4x32_ctr_t fair =
             rx_random_bits(key, (uint64_t)site << 32 | position, (uint64_t)digit << 32 | chunk);
         for (int i = 0; i < 4; i++)

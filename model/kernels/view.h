@@ -1,6 +1,8 @@
 /* model/kernels/view.h: borrowed views of a back end's memory. They pass by value. */
 #pragma once
 
+#include "base/shared.h"
+
 #include <assert.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -11,24 +13,24 @@ typedef struct {
     size_t rows, cols, stride;
 } rx_mat;
 
-static inline rx_mat rx_mat_of(float *data, size_t rows, size_t cols)
+RX_SHARED rx_mat rx_mat_of(float *data, size_t rows, size_t cols)
 {
     return (rx_mat){data, rows, cols, cols};
 }
 
-static inline float *rx_row(rx_mat m, size_t i)
+RX_SHARED float *rx_row(rx_mat m, size_t i)
 {
     assert(i < m.rows);
     return m.data + i * m.stride;
 }
 
-static inline rx_mat rx_rows(rx_mat m, size_t first, size_t count)
+RX_SHARED rx_mat rx_rows(rx_mat m, size_t first, size_t count)
 {
     assert(first + count <= m.rows);
     return (rx_mat){m.data + first * m.stride, count, m.cols, m.stride};
 }
 
-static inline rx_mat rx_cols(rx_mat m, size_t first, size_t count)
+RX_SHARED rx_mat rx_cols(rx_mat m, size_t first, size_t count)
 {
     assert(first + count <= m.cols);
     return (rx_mat){m.data + first, m.rows, count, m.stride};

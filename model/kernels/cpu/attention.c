@@ -103,13 +103,8 @@ void KERNEL(margin_loss)(rx_mat loss, rx_mat y, rx_mat targets, float scale)
 {
     for (size_t i = 0; i < y.rows; i++) {
         float *row = rx_row(y, i), sum = 0;
-        for (size_t j = 0; j < y.cols; j++) {
-            bool present = rx_row(targets, i)[j] != 0;
-            float gap = row[j] - (present ? 0.9F : 0.1F), weight = present ? 1 : 0.5F;
-            if (present ? gap > 0 : gap < 0) gap = 0;
-            sum += weight * gap * gap;
-            row[j] = 2 * scale * weight * gap;
-        }
+        for (size_t j = 0; j < y.cols; j++)
+            sum += rx_margin(row + j, rx_row(targets, i)[j] != 0, scale);
         *rx_row(loss, i) = scale * sum;
     }
 }

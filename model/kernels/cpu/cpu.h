@@ -5,6 +5,9 @@
 #include "model/kernels/cpu/vec.h"
 #include "model/kernels/kernels.h"
 
+typedef vec rx_real;
+#include "model/kernels/formulas.h"
+
 #define RX_JOIN_(name, isa) rx_##name##_##isa
 #define RX_JOIN(name, isa) RX_JOIN_(name, isa)
 #define KERNEL(name) RX_JOIN(name, RX_ISA)

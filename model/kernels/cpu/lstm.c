@@ -48,7 +48,8 @@ INLINE void gate(float *c, float *gates, const float *before, size_t j, size_t n
     activate(x, 4, 1 << NEW);
     EACH (4)
         if (keep_all || i == OUT) store(gates + i * units + j, x[i], n);
-    store(c + j, before ? x[IN] * x[NEW] + x[FORGET] * load(before + j, n) : x[IN] * x[NEW], n);
+    rx_gates g = {x[IN], x[FORGET], x[NEW], x[OUT]};
+    store(c + j, rx_cell(g, before ? load(before + j, n) : (vec){0}), n);
 }
 
 /* One token. `before` is NULL for the first of a sequence. `next` gets a copy of h, if not NULL. */
@@ -109,16 +110,16 @@ INLINE void cell_back(float *gates, float *c, const float *dh, ptrdiff_t step, b
     for (size_t j = 0; j < units; j += LANES) {
         size_t n = units - j;
         float *at = gates + j;
-        vec i = load(at, n), f = load(at + units, n);
-        vec g = load(at + 2 * units, n), o = load(at + 3 * units, n);
-        vec squashed = tangent(load(c + j, n)), dstate = load(dh + j, n);
-        vec dc = dstate * o * (1 - squashed * squashed);
-        if (!last) dc += load(c + step + j, n);
-        store(at, dc * g * i * (1 - i), n);
-        store(at + units, first ? (vec){0} : dc * load(c - step + j, n) * f * (1 - f), n);
-        store(at + 2 * units, dc * i * (1 - g * g), n);
-        store(at + 3 * units, dstate * squashed * o * (1 - o), n);
-        store(c + j, dc * f, n);
+        rx_gates g = {load(at, n), load(at + units, n), load(at + 2 * units, n),
+                      load(at + 3 * units, n)};
+        vec dc = last ? (vec){0} : load(c + step + j, n);
+        g = rx_cell_back(&dc, g, tangent(load(c + j, n)), first ? (vec){0} : load(c - step + j, n),
+                         load(dh + j, n));
+        store(at, g.in, n);
+        store(at + units, g.forget, n);
+        store(at + 2 * units, g.fresh, n);
+        store(at + 3 * units, g.out, n);
+        store(c + j, dc, n);
     }
 }
 

@@ -1,15 +1,11 @@
-/* Dynamic routing without the votes.
- *
- * With a 1 appended to each child u, and b_j to W_j, a vote is W_j u. So a parent's input is W_j
- * times a weighted sum of children, and a logit is u . pull_j, where pull_j sums W_j^T v_j over
- * the iterations so far. Lanes run over children. */
+/* Dynamic routing without the votes; see parents.h. Lanes run over children. */
 #include "model/kernels/cpu/cpu.h"
+#include "model/kernels/parents.h"
 
 enum {
     CHUNK = 4,
     MOST = RX_LARGEST_CAPSULE + 1
 }; /* CHUNK vectors of children are summed at once */
-#define TINY 1e-12F
 
 /* One sentence's work space. Children are in bundles of LANES, each d + 1 vectors: the values,
  * then the activation |u|, which is 0 in lanes past the last child. */
@@ -51,17 +47,6 @@ static void lay_out(work *w, const rx_routing *r, size_t rows)
     w->pulls = w->dsums + table;
 }
 
-/* squash(x) = gain * x, from the square of x's length; slope is twice gain's derivative. */
-INLINE vec gain(vec square)
-{
-    return root(square + TINY) / (0.5F + square);
-}
-
-INLINE vec slope(vec square)
-{
-    return gain(square) * (1 / (square + TINY) - 2 / (0.5F + square));
-}
-
 INLINE vec square_of(const vec *x, const size_t d)
 {
     vec square = {0};
@@ -90,9 +75,9 @@ INLINE void squash_children(const work *w, rx_mat rows, const size_t d)
     exchange(w, rows, false, d);
     for (size_t i = 0; i < w->bundles; i++) {
         const vec *x = w->raw + i * (d + 1);
-        vec *u = w->u + i * (d + 1), square = square_of(x, d), g = gain(square);
+        vec *u = w->u + i * (d + 1), square = square_of(x, d), g = RX_GAIN(root, square);
         for (size_t e = 0; e < d; e++) u[e] = g * x[e];
-        u[d] = keep(root(g * g * square + TINY),
+        u[d] = keep(RX_LENGTH(root, g, square),
                     lane_numbers() + (int32_t)(i * LANES) < (int32_t)w->children);
     }
 }
@@ -107,7 +92,7 @@ INLINE void squash_children_back(const work *w, rx_mat rows, const size_t d)
             du[e] += through_length * u[e];
             along += du[e] * x[e];
         }
-        vec g = gain(square), bend = along * slope(square);
+        vec g = RX_GAIN(root, square), bend = along * RX_SLOPE(g, square);
         for (size_t e = 0; e < d; e++) x[e] = g * du[e] + bend * x[e];
     }
     exchange(w, rows, true, d);
@@ -236,48 +221,6 @@ INLINE void couple_evenly_back(const work *w, const size_t d)
     }
 }
 
-/* y[d] = (W_j b_j) x[d + 1] */
-INLINE void transform(float *y, const rx_routing *r, size_t j, const float *x, const size_t d)
-{
-    for (size_t e = 0; e < d; e++) {
-        y[e] = rx_row(r->b, j)[e] * x[d];
-        for (size_t f = 0; f < d; f++) y[e] += rx_row(r->w, j)[e * d + f] * x[f];
-    }
-}
-
-/* x[d + 1] += (W_j b_j)^T y[d] */
-INLINE void transform_back(float *restrict x, const rx_routing *r, size_t j, const float *y,
-                           const size_t d)
-{
-    for (size_t e = 0; e < d; e++) {
-        for (size_t f = 0; f < d; f++) x[f] += rx_row(r->w, j)[e * d + f] * y[e];
-        x[d] += rx_row(r->b, j)[e] * y[e];
-    }
-}
-
-/* (dw db) += y[d] x[d + 1]^T */
-INLINE void add_transform(float *restrict dw, float *restrict db, const float *y, const float *x,
-                          const size_t d)
-{
-    for (size_t e = 0; e < d; e++) {
-        for (size_t f = 0; f < d; f++) dw[e * d + f] += y[e] * x[f];
-        db[e] += y[e] * x[d];
-    }
-}
-
-typedef struct {
-    float input[MOST], v[MOST], square, gain, length;
-} parent;
-
-INLINE void make_parent(parent *p, const rx_routing *r, size_t j, const float *sums, const size_t d)
-{
-    transform(p->input, r, j, sums + j * (d + 1), d);
-    p->square = dot(p->input, p->input, d);
-    p->gain = gain(splat(p->square))[0];
-    p->length = sqrtf(p->gain * p->gain * p->square + TINY);
-    for (size_t e = 0; e < d; e++) p->v[e] = p->gain * p->input[e];
-}
-
 /* The pulls of iteration `turn`, from the sums and pulls of the one before. */
 INLINE float *make_pulls(const work *w, const rx_routing *r, const float *sums, size_t turn,
                          const size_t d)
@@ -288,11 +231,9 @@ INLINE float *make_pulls(const work *w, const rx_routing *r, const float *sums, 
         memset(pull, 0, table * sizeof *pull);
     else
         memcpy(pull, pull - table, table * sizeof *pull);
-    for (size_t j = 0; j < w->parents; j++) {
-        parent p;
-        make_parent(&p, r, j, sums + (turn - 1) * table, d);
-        transform_back(pull + j * (d + 1), r, j, p.v, d);
-    }
+    for (size_t j = 0, at = 0; j < w->parents; j++, at += d + 1)
+        rx_parent_pull(pull + at, rx_transform_of(r->w, r->b, j), sums + (turn - 1) * table + at,
+                       d);
     return pull;
 }
 
@@ -316,8 +257,9 @@ INLINE void route(rx_mat lengths, const rx_routing *r, const size_t d)
         for (size_t turn = 1; turn < r->iterations; turn++)
             couple(&w, sums + turn * table, make_pulls(&w, r, sums, turn, d), d);
         for (size_t j = 0; j < w.parents; j++) {
-            parent p;
-            make_parent(&p, r, j, sums + (r->iterations - 1) * table, d);
+            rx_parent p;
+            rx_parent_make(&p, rx_transform_of(r->w, r->b, j),
+                           sums + (r->iterations - 1) * table + j * (d + 1), d);
             rx_row(lengths, s)[j] = p.length;
         }
     }
@@ -327,22 +269,9 @@ INLINE void route(rx_mat lengths, const rx_routing *r, const size_t d)
 INLINE void parents_back(const work *w, rx_mat dw, rx_mat db, const float *dlengths,
                          const rx_routing *r, const float *sums, const size_t d)
 {
-    memset(w->dsums, 0, w->parents * (d + 1) * sizeof(float));
-    for (size_t j = 0; j < w->parents; j++) {
-        parent p;
-        float dv[MOST];
-        make_parent(&p, r, j, sums, d);
-        if (dlengths) {
-            for (size_t e = 0; e < d; e++) dv[e] = dlengths[j] / p.length * p.v[e];
-        } else {
-            transform(dv, r, j, w->dpull + j * (d + 1), d);
-            add_transform(rx_row(dw, j), rx_row(db, j), p.v, w->dpull + j * (d + 1), d);
-        }
-        float bend = dot(dv, p.input, d) * slope(splat(p.square))[0];
-        for (size_t e = 0; e < d; e++) dv[e] = p.gain * dv[e] + bend * p.input[e];
-        add_transform(rx_row(dw, j), rx_row(db, j), dv, sums + j * (d + 1), d);
-        transform_back(w->dsums + j * (d + 1), r, j, dv, d);
-    }
+    for (size_t j = 0, at = 0; j < w->parents; j++, at += d + 1)
+        rx_parent_back(w->dsums + at, rx_transform_of(dw, db, j), rx_transform_of(r->w, r->b, j),
+                       sums + at, dlengths ? dlengths + j : NULL, w->dpull + at, d);
 }
 
 INLINE void route_back(rx_mat dw, rx_mat db, rx_mat dlengths, const rx_routing *r, const size_t d)

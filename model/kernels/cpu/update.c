@@ -4,7 +4,7 @@
 
 void KERNEL(sum_squares)(float *sums, const float *values, size_t count)
 {
-    enum { WIDTH = 32, VECTORS = WIDTH / LANES };
+    enum { WIDTH = RX_NORM_LANES, VECTORS = WIDTH / LANES };
     for (size_t first = 0; first < count; first += RX_NORM_BLOCK) {
         size_t end = rx_min(count, first + RX_NORM_BLOCK);
         vec partial[VECTORS] = {0};
@@ -22,15 +22,15 @@ void KERNEL(sum_squares)(float *sums, const float *values, size_t count)
     }
 }
 
+static void sgd(float *restrict w, const float *restrict gradient, size_t n, rx_update u)
+{
+    for (size_t j = 0; j < n; j++) w[j] += rx_sgd_change(gradient[j], &u);
+}
+
 static void adam(float *restrict w, float *restrict first, float *restrict second,
                  const float *restrict gradient, size_t n, rx_update u)
 {
-    for (size_t j = 0; j < n; j++) {
-        float g = u.scale * gradient[j];
-        first[j] = u.beta1 * first[j] + (1 - u.beta1) * g;
-        second[j] = u.beta2 * second[j] + (1 - u.beta2) * g * g;
-        w[j] -= u.rate * first[j] / (sqrtf(second[j]) * u.root_correction + u.epsilon);
-    }
+    for (size_t j = 0; j < n; j++) w[j] += rx_adam_change(first + j, second + j, gradient[j], &u);
 }
 
 void KERNEL(update)(rx_mat w, rx_mat first, rx_mat second, rx_mat g, const int32_t *ids,
@@ -41,6 +41,6 @@ void KERNEL(update)(rx_mat w, rx_mat first, rx_mat second, rx_mat g, const int32
         if (u->adam)
             adam(rx_row(w, row), rx_row(first, row), rx_row(second, row), rx_row(g, i), g.cols, *u);
         else
-            axpy(rx_row(w, row), rx_row(g, i), -u->rate * u->scale, g.cols, true);
+            sgd(rx_row(w, row), rx_row(g, i), g.cols, *u);
     }
 }
