@@ -5,4 +5,4 @@ relix_find(random123 Random123/philox.h)
 
 relix_module(base)
 target_link_libraries(rx_base PUBLIC dep::json-c dep::xxhash dep::random123 OpenMP::OpenMP_C m
-                      PRIVATE dep::uthash)
+                      PRIVATE dep::uthash ${CMAKE_DL_LIBS})

@@ -1,5 +1,6 @@
 find_package(MPI REQUIRED COMPONENTS C)
 find_package(Threads REQUIRED)
 
-relix_module(comm)
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(rx_comm STATIC ${sources})
 target_link_libraries(rx_comm PUBLIC rx_base PRIVATE MPI::MPI_C Threads::Threads)

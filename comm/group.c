@@ -22,18 +22,20 @@ enum {
 
 rx_status rx_group_adopt(rx_group **out, MPI_Comm comm, rx_error *err)
 {
-    int rank = 0, size = 1, neighbours = 1;
+    int rank = 0, size = 1, neighbour = 0, neighbours = 1;
     MPI_Comm host = MPI_COMM_NULL;
     if (comm != MPI_COMM_NULL) {
         MPI_Comm_rank(comm, &rank);
         MPI_Comm_size(comm, &size);
         MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
+        MPI_Comm_rank(host, &neighbour);
         MPI_Comm_size(host, &neighbours);
     }
     rx_group *g = *out = calloc(1, sizeof *g + (size_t)size * 2 * RX_IN_FLIGHT * sizeof(int));
     if (!g && comm != MPI_COMM_NULL) rx_abandon_job("out of memory for a group of ranks");
     if (!g) return RX_NO_MEMORY(err, "a group of ranks");
     *g = (rx_group){.comm = comm, .host = host, .rank = (size_t)rank, .size = (size_t)size};
+    g->neighbour = (size_t)neighbour;
     g->spans_hosts = neighbours < size;
     g->layouts = (int *)(g + 1);
     return RX_OK;
@@ -41,9 +43,11 @@ rx_status rx_group_adopt(rx_group **out, MPI_Comm comm, rx_error *err)
 
 void rx_group_release(rx_group *group)
 {
+    if (group->nccl_comm) group->nccl->close(group->nccl_comm);
     if (group->comm != MPI_COMM_NULL) MPI_Comm_free(&group->comm);
     if (group->host != MPI_COMM_NULL) MPI_Comm_free(&group->host);
     free(group->addends.at);
+    free(group->mirror.at);
     free(group);
 }
 
@@ -60,6 +64,11 @@ size_t rx_group_size(const rx_group *group)
 bool rx_group_spans_hosts(const rx_group *group)
 {
     return group->spans_hosts;
+}
+
+size_t rx_group_neighbour(const rx_group *group)
+{
+    return group->neighbour;
 }
 
 size_t rx_group_threads(const rx_group *group)

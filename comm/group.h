@@ -26,6 +26,9 @@ size_t rx_group_rank(const rx_group *group);
 size_t rx_group_size(const rx_group *group);
 bool rx_group_spans_hosts(const rx_group *group);
 
+/* Not collective. This rank's number among those of the group on its host. */
+size_t rx_group_neighbour(const rx_group *group);
+
 /* Not collective. This rank's share of the cores that it may run on: at least 1. */
 size_t rx_group_threads(const rx_group *group);
 

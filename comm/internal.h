@@ -4,7 +4,9 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/device.h"
 #include "comm/group.h"
+#include "comm/nccl/nccl_plugin.h"
 
 #include <mpi.h>
 #include <pthread.h>
@@ -17,7 +19,7 @@ struct rx_group {
     MPI_Comm host; /* those of its ranks that share this one's memory; or MPI_COMM_NULL */
     size_t rank, size;
     bool spans_hosts;
-    size_t threads, idle_cores;
+    size_t neighbour, threads, idle_cores;
     int *layouts; /* RX_IN_FLIGHT times a count and then a start for every rank */
 
     /* See rx_group_start_job. */
@@ -26,6 +28,13 @@ struct rx_group {
     pthread_t thread;
     atomic_bool awaited;
     RX_ARRAY(float) addends;
+
+    /* See comm/tensors.h. */
+    bool attached, on_devices;
+    const rx_device *device;
+    RX_ARRAY(float) mirror;
+    const rx_nccl_plugin *nccl;
+    void *nccl_comm; /* NULL where MPI does the work */
 };
 
 /* Collective. Takes over `comm`, also on failure. */

@@ -3,7 +3,7 @@
 #include "base/system.h"
 #include "comm/job.h"
 #include "launch/command.h"
-#include "model/options.h"
+#include "launch/placement.h"
 
 #include <limits.h>
 #include <sched.h>
@@ -24,7 +24,7 @@ typedef struct {
 static const rx_option option_table[] = {DOCTOR_OPTIONS(RX_OPTION_ROW){0}};
 
 typedef struct {
-    char host[HOST_NAME_MAX + 1], binding[128], kernels[32];
+    char host[HOST_NAME_MAX + 1], binding[128], kernels[32], gpu[256];
     size_t cores, host_cores, idle_cores, threads;
 } placement;
 
@@ -52,16 +52,19 @@ static rx_status look_around(placement *here, const rx_place_options *place, con
                              rx_error *err)
 {
     const rx_kernels *kernels;
-    RX_TRY(rx_kernels_choose(&kernels, place, err));
+    rx_place_options chosen = rx_place_here(*place, world);
+    RX_TRY(rx_kernels_choose(&kernels, &chosen, err));
     cpu_set_t cores = {0};
     sched_getaffinity(0, sizeof cores, &cores);
     *here = (placement){.cores = (size_t)CPU_COUNT(&cores),
                         .host_cores = (size_t)sysconf(_SC_NPROCESSORS_ONLN),
                         .idle_cores = rx_group_idle_cores(world),
-                        .threads = place->threads ? place->threads : rx_group_threads(world)};
+                        .threads = chosen.threads};
     gethostname(here->host, HOST_NAME_MAX);
     list_cores(here->binding, sizeof here->binding, &cores);
     snprintf(here->kernels, sizeof here->kernels, "%s", rx_kernels_name(kernels));
+    const char *gpu = rx_kernels_gpu(kernels);
+    snprintf(here->gpu, sizeof here->gpu, "%s", gpu ? gpu : "");
     return RX_OK;
 }
 
@@ -128,6 +131,7 @@ static void print_json(const findings *f)
         rx_json_set_text(rank, "binding", p->binding);
         rx_json_set_count(rank, "threads", p->threads);
         rx_json_set_text(rank, "kernels", p->kernels);
+        rx_json_set_text(rank, "gpu", *p->gpu ? p->gpu : NULL);
         json_object_array_add(ranks, rank);
     }
     json_object *allreduce = f->n_ranks > 1 ? json_object_new_object() : NULL;
@@ -159,8 +163,8 @@ static void print_report(const findings *f)
     size_t idle = 0;
     for (size_t r = 0; r < f->n_ranks; r++) {
         const placement *p = &f->ranks[r];
-        printf("%4zu  %-*s  %3zu/%-3zu  %7zu  %-10s  %s\n", r, width, p->host, p->cores,
-               p->host_cores, p->threads, p->kernels, p->binding);
+        printf("%4zu  %-*s  %3zu/%-3zu  %7zu  %-10s  %s%s%s\n", r, width, p->host, p->cores,
+               p->host_cores, p->threads, p->kernels, p->binding, *p->gpu ? ", with " : "", p->gpu);
         idle += p->idle_cores;
     }
     if (idle) puts("\nThe binding leaves cores idle; to use them, give mpirun --bind-to none.");

@@ -3,6 +3,7 @@
 #include "comm/job.h"
 #include "comm/relay.h"
 #include "launch/command.h"
+#include "launch/placement.h"
 #include "launch/presets.h"
 #include "trainer/ensemble.h"
 #include "trainer/folder.h"
@@ -72,7 +73,9 @@ static rx_status read_options(training *t, rx_call *call, rx_error *err)
 
 static rx_status open_data(training *t, const rx_call *call, rx_error *err)
 {
-    RX_TRY(rx_kernels_choose(&t->run.kernels, &t->place, err));
+    rx_place_options here = rx_place_here(t->place, call->world);
+    RX_TRY(rx_kernels_choose(&t->run.kernels, &here, err));
+    t->run.threads = here.threads;
     return rx_dataset_open(&t->data, call->options.arguments.at[0], err);
 }
 
@@ -194,7 +197,6 @@ static rx_status prepare_and_train(training *t, rx_call *call, rx_error *err)
     run->config = config_of(t);
     run->data = t->data;
     run->init = t->from;
-    run->threads = t->place.threads ? t->place.threads : rx_group_threads(world);
     announce(t, world);
     json_object *result;
     RX_TRY(t->seeds ? rx_train_ensemble(&result, run, &t->members, world, err)

@@ -124,6 +124,8 @@ static rx_status embed(job *j, const char *source, rx_error *err)
     const rx_kernels *kernels;
     const rx_triples *facts = &j->graph.facts;
     size_t threads = j->place.threads ? j->place.threads : rx_cores();
+    if (j->place.device != RX_CPU)
+        return RX_FAIL(err, RX_EINPUT, "transe runs on the CPU alone; leave out --device");
     RX_TRY(rx_kernels_choose(&kernels, &j->place, err));
     RX_TRY(check_out(j, err));
     RX_TRY(read_source(j, source, err));

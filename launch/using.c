@@ -1,5 +1,7 @@
 #include "launch/using.h"
 
+#include "launch/placement.h"
+
 #define RX_OPTION_OWNER rx_using
 static const rx_option table[] = {RX_USING_OPTIONS(RX_OPTION_ROW){0}};
 
@@ -14,11 +16,11 @@ rx_status rx_using_parse(rx_using *u, rx_call *call, rx_error *err)
 rx_status rx_using_load(rx_using *u, const rx_call *call, size_t count, rx_error *err)
 {
     rx_lineup *l = &u->lineup;
+    l->place = rx_place_here(l->place, call->world);
     rx_status s = rx_lineup_load(l, call->options.arguments.at, count, err);
     RX_TRY(rx_group_agree(call->world, s, err));
     u->reading.context = u->context;
     rx_level level = u->level > RX_BAG_LEVEL ? rx_lineup_level(l) : (rx_level)u->level;
-    size_t threads = l->place.threads ? l->place.threads : rx_group_threads(call->world);
-    u->how = (rx_evaluation){l->members.at, l->members.count, level, threads, NULL};
+    u->how = (rx_evaluation){l->members.at, l->members.count, level, l->place.threads, NULL};
     return RX_OK;
 }

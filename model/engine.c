@@ -7,9 +7,7 @@
 
 #include <stdlib.h>
 
-/* A piece is large enough to reuse the recurrent weights over many rows, and small enough that its
- * activations stay near the processor. */
-enum { PIECE_TOKENS = 1024, SHARED_TOKEN_SHARE = 4, SUM_CHUNK = 16384 };
+enum { SHARED_TOKEN_SHARE = 4, SUM_CHUNK = 16384, WORD_ROWS = 4096 };
 
 typedef struct {
     rx_pass pass;
@@ -26,7 +24,7 @@ typedef struct {
 struct rx_engine {
     const rx_model *model;
     rx_codebook book;
-    size_t threads;
+    size_t threads, active; /* the first so many have a share of the work in hand */
     worker *workers;
     RX_ARRAY(uint32_t) order, costs;
 };
@@ -174,7 +172,7 @@ static rx_status differentiate_piece(rx_pass *pass, void *context, rx_error *err
 
 static rx_status outcome(const rx_engine *e, rx_error *err)
 {
-    for (const worker *w = e->workers; w < e->workers + e->threads; w++)
+    for (const worker *w = e->workers; w < e->workers + e->active; w++)
         if (w->status != RX_OK) {
             *err = w->error;
             return w->status;
@@ -182,12 +180,20 @@ static rx_status outcome(const rx_engine *e, rx_error *err)
     return RX_OK;
 }
 
+static size_t threads_worth_using(const rx_engine *e, const rx_work *work)
+{
+    size_t least = e->model->k->thread_tokens, tokens = 0;
+    if (!least) return e->threads;
+    for (size_t i = 0; i < work->count; i++) tokens += work->tokens[i];
+    return rx_min(e->threads, rx_max(tokens / least, 1));
+}
+
 /* Gives each thread its examples, longest first. Those of one sentence stay together. */
 static rx_status deal(rx_engine *e, const rx_work *work, rx_error *err)
 {
     RX_TRY(RX_RESERVE(e->order, 2 * work->count, err));
     RX_TRY(RX_RESERVE(e->costs, work->count, err));
-    for (worker *w = e->workers; w < e->workers + e->threads; w++) {
+    for (worker *w = e->workers; w < e->workers + e->active; w++) {
         RX_TRY(RX_RESERVE(w->share, work->count, err));
         w->share.count = w->load = 0;
     }
@@ -196,7 +202,7 @@ static rx_status deal(rx_engine *e, const rx_work *work, rx_error *err)
     for (size_t i = 0; i < work->count; i++) {
         uint32_t index = e->order.at[i], tokens = work->tokens[index];
         bool shared = e->model->shares_texts && follows(work, e->order.at, i);
-        for (worker *w = e->workers; !shared && w < e->workers + e->threads; w++)
+        for (worker *w = e->workers; !shared && w < e->workers + e->active; w++)
             if (w->load < least->load) least = w;
         least->share.at[least->share.count++] = index;
         least->load += e->costs.at[index] = shared ? tokens / SHARED_TOKEN_SHARE + 1 : tokens;
@@ -209,7 +215,7 @@ static void run_share(job j, rx_status (*body)(rx_pass *, void *, rx_error *))
 {
     worker *w = j.worker;
     const uint32_t *costs = j.engine->costs.at, *end = w->share.at + w->share.count;
-    size_t left = w->load, pieces = rx_max(1, rx_ceil_div(left, PIECE_TOKENS));
+    size_t left = w->load, pieces = rx_max(1, rx_ceil_div(left, w->pass.k->piece_tokens));
     for (j.indices = w->share.at; j.indices < end && w->status == RX_OK; j.indices += j.count) {
         size_t goal = left / pieces, cost = costs[*j.indices];
         for (j.count = 1; j.indices + j.count < end && cost + costs[j.indices[j.count]] / 2 < goal;)
@@ -236,8 +242,9 @@ static void score_share(void *context, size_t thread)
 rx_status rx_engine_score(rx_engine *engine, rx_mat scores, float *const *attention,
                           const rx_work *work, rx_error *err)
 {
+    engine->active = threads_worth_using(engine, work);
     RX_TRY(deal(engine, work, err));
-    rx_on_threads(engine->threads, score_share,
+    rx_on_threads(engine->active, score_share,
                   &(job){engine, work, .scores = scores, .attention = attention});
     return outcome(engine, err);
 }
@@ -259,9 +266,9 @@ static rx_status prepare(const rx_engine *e, worker *w, unsigned part, rx_error 
     if (!w->pass.gradients) {
         rx_sparse_free(&w->pass.word_gradients);
         RX_TRY(rx_sparse_init(&w->pass.word_gradients, model->k, model->words.rows,
-                              model->words.cols, (size_t)4 * PIECE_TOKENS, err));
+                              model->words.cols, WORD_ROWS, err));
         w->pass.gradients = model->k->memory.alloc(dense_gradient(e, w).cols * sizeof(float));
-        if (!w->pass.gradients) return RX_NO_MEMORY(err, "the gradient");
+        if (!w->pass.gradients) return RX_KERNELS_NO_MEMORY(model->k, err, "the gradient");
     }
     w->pass.training = true;
     rx_sparse_keep(&w->pass.word_gradients, 0);
@@ -285,10 +292,9 @@ static void differentiate_share(void *context, size_t thread)
 static rx_status merge_words(rx_pass *pass, void *context, rx_error *err)
 {
     const rx_engine *e = context;
-    for (const worker *w = e->workers + 1; w < e->workers + e->threads; w++)
+    for (const worker *w = e->workers + 1; w < e->workers + e->active; w++)
         RX_TRY(rx_sparse_add(&pass->word_gradients, w->pass.word_gradients.ids.at,
-                             rx_sparse_values(&w->pass.word_gradients), &pass->host, &pass->device,
-                             err));
+                             rx_sparse_values(&w->pass.word_gradients), &pass->host, err));
     return RX_OK;
 }
 
@@ -297,18 +303,20 @@ static rx_status merge_words(rx_pass *pass, void *context, rx_error *err)
 static void merge(rx_engine *e, bool words, size_t begin, size_t end)
 {
     worker *first = e->workers;
-    if (e->threads == 1) return;
-#pragma omp parallel num_threads(e->threads)
+    if (e->active == 1) return;
+    const rx_kernels *k = e->model->k;
+    size_t chunk = k->device ? rx_max(end, 1) : SUM_CHUNK;
+#pragma omp parallel num_threads(rx_kernel_threads(k, e->active))
     {
 #pragma omp single nowait
         if (words) first->status = rx_pass_run(&first->pass, merge_words, e, &first->error);
-        uint64_t entered = e->model->k->enter();
+        uint64_t entered = k->enter();
 #pragma omp for schedule(dynamic) nowait
-        for (size_t at = begin; at < end; at += SUM_CHUNK)
-            for (size_t t = 1, count = rx_min(SUM_CHUNK, end - at); t < e->threads; t++)
-                e->model->k->copy(rx_cols(dense_gradient(e, first), at, count),
-                                  rx_cols(dense_gradient(e, &e->workers[t]), at, count), RX_ADD);
-        e->model->k->leave(entered);
+        for (size_t at = begin; at < end; at += chunk)
+            for (size_t t = 1, count = rx_min(chunk, end - at); t < e->active; t++)
+                k->copy(rx_cols(dense_gradient(e, first), at, count),
+                        rx_cols(dense_gradient(e, &e->workers[t]), at, count), RX_ADD);
+        k->leave(entered);
     }
 }
 
@@ -324,8 +332,9 @@ rx_status rx_engine_differentiate_part(rx_engine *engine, rx_gradient *gradient,
                                        rx_error *err)
 {
     rx_engine *e = engine;
+    if (part & RX_FIRST_PART) e->active = threads_worth_using(e, work);
     RX_TRY(deal(e, work, err));
-    rx_on_threads(e->threads, differentiate_share, &(job){e, work, .scale = scale, .part = part});
+    rx_on_threads(e->active, differentiate_share, &(job){e, work, .scale = scale, .part = part});
     RX_TRY(outcome(e, err));
     worker *first = e->workers;
     *gradient =
@@ -333,7 +342,7 @@ rx_status rx_engine_differentiate_part(rx_engine *engine, rx_gradient *gradient,
     const rx_packed *held = first->pass.held.layer;
     if (held) gradient->late = (size_t)(held->b.data + held->b.cols - e->model->params.all.data);
     merge(e, true, gradient->late, part & RX_LAST_PART ? gradient->dense.cols : 0);
-    for (size_t t = 0; t < e->threads; t++) gradient->loss += e->workers[t].loss;
+    for (size_t t = 0; t < e->active; t++) gradient->loss += e->workers[t].loss;
     return outcome(e, err);
 }
 
@@ -346,7 +355,7 @@ static void catch_up(void *workers, size_t thread)
 rx_status rx_engine_complete(rx_engine *engine, const rx_gradient *gradient, rx_error *err)
 {
     rx_engine *e = engine;
-    rx_on_threads(e->threads, catch_up, e->workers);
+    rx_on_threads(e->active, catch_up, e->workers);
     merge(e, false, 0, gradient->late);
     return outcome(e, err);
 }

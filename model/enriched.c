@@ -174,9 +174,8 @@ static void read_path_back(const rx_model *model, rx_pass *pass, const rx_piece 
     rx_mat uses[] = {part(s->attention.g, l->path), part(s->summary, l->path_again)};
     rx_drop(pass, uses[1], &piece->singles, SITE_PATH_STATE);
     pass->k->zero(s->path_states);
-    const int32_t *last = rx_pass_ids(pass, piece->path_last, piece->count);
     for (size_t i = 0; i < RX_COUNT(uses); i++)
-        if (uses[i].cols) pass->k->scatter_add(s->path_states, uses[i], last);
+        if (uses[i].cols) pass->k->scatter_add(s->path_states, uses[i], piece->path_last);
     rx_lstm_backward(pass, &l->path_lstm, &s->path_lstm, s->path_states);
     rx_input_backward(pass, &s->path, &l->path_lstm.input, s->path_lstm.gates);
 }
@@ -234,7 +233,7 @@ static rx_output forward(const rx_model *model, rx_pass *pass, const rx_piece *p
     s->attention = (rx_attention_state){.z = rx_pass_matrix(pass, rows, l->token_width),
                                         .g = rx_pass_matrix(pass, piece->count, l->global_width),
                                         .tokens = &piece->tokens,
-                                        .sentence_of = rx_pass_ids(pass, piece->sentence_of, rows)};
+                                        .sentence_of = piece->sentence_of};
     s->summary = rx_pass_matrix(pass, piece->count, l->summary_width);
     rx_mat h = part(s->attention.z, l->states), last = part(s->attention.g, l->last);
 
@@ -276,7 +275,7 @@ static void backward(const rx_model *model, rx_pass *pass, const rx_piece *piece
     rx_drop(pass, dh, &piece->tokens, SITE_STATES);
     if (l->gap.count) read_gaps_back(pass, piece, &s->gaps, dh, part(s->summary, l->gap));
     rx_drop(pass, dlast, &piece->singles, SITE_LAST);
-    if (dlast.cols) k->scatter_add(dh, dlast, rx_pass_ids(pass, piece->last, piece->count));
+    if (dlast.cols) k->scatter_add(dh, dlast, piece->last);
     encode_back(model, pass, piece, s, dh);
     if (model->options.path_size) read_path_back(model, pass, piece, s);
 }

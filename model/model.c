@@ -69,24 +69,48 @@ rx_status rx_model_declare(rx_model *model, rx_error *err)
 typedef struct {
     const rx_model *model;
     const rx_dataset_info *data;
+    rx_mat words, pages; /* on the host */
 } vector_sink;
 
 static void set_vector(void *context, uint32_t word, const float *vector)
 {
     const vector_sink *sink = context;
-    const rx_model *model = sink->model;
     rx_word w = sink->data->words.words.at[word];
-    uint32_t row = rx_table_find(&model->lexicon.words, w.text, w.size);
-    model->k->upload(rx_row(model->words, row), vector, model->words.cols * sizeof *vector);
+    uint32_t row = rx_table_find(&sink->model->lexicon.words, w.text, w.size);
+    memcpy(rx_row(sink->words, row), vector, sink->words.cols * sizeof *vector);
 }
 
 static rx_status set_page(void *context, rx_word key, const float *vector, rx_error *err)
 {
     (void)err;
-    const rx_model *model = context;
-    uint32_t row = rx_table_find(&model->lexicon.pages, key.text, key.size);
-    model->k->upload(rx_row(model->pages, row), vector, model->pages.cols * sizeof *vector);
+    const vector_sink *sink = context;
+    uint32_t row = rx_table_find(&sink->model->lexicon.pages, key.text, key.size);
+    memcpy(rx_row(sink->pages, row), vector, sink->pages.cols * sizeof *vector);
     return RX_OK;
+}
+
+/* The vectors come a row at a time, so a device's two tables are filled on the host. */
+static rx_status read_vectors(const rx_model *model, const rx_dataset *data, rx_error *err)
+{
+    const rx_kernels *k = model->k;
+    vector_sink sink = {model, rx_dataset_about(data), model->words, model->pages};
+    bool words = sink.data->vector_size == model->words.cols;
+    if (!words && !model->pages.cols) return RX_OK;
+    rx_mat all = model->params.all;
+    size_t bytes = (size_t)(all.data + all.cols - model->words.data) * sizeof(float);
+    if (k->device) {
+        if (!(sink.words.data = malloc(bytes))) return RX_NO_MEMORY(err, "the vectors");
+        k->download(sink.words.data, model->words.data, bytes);
+        if (sink.pages.cols)
+            sink.pages.data = sink.words.data + (model->pages.data - model->words.data);
+    }
+    rx_status s = words ? rx_dataset_vectors(data, set_vector, &sink, err) : RX_OK;
+    if (s == RX_OK && sink.pages.cols) s = rx_dataset_pages(data, set_page, &sink, err);
+    if (k->device) {
+        k->upload(model->words.data, sink.words.data, bytes);
+        free(sink.words.data);
+    }
+    return s;
 }
 
 /* Copies the rows, or columns, of the classes that both models have. */
@@ -142,9 +166,7 @@ static rx_status build(rx_model *model, const rx_dataset *data, const rx_model *
     RX_TRY(rx_model_check_data(model, info, err));
     RX_TRY(rx_params_allocate(&model->params, model->k, true, err));
     rx_params_initialise(&model->params, model->k, seed);
-    if (info->vector_size == model->words.cols)
-        RX_TRY(rx_dataset_vectors(data, set_vector, &(vector_sink){model, info}, err));
-    if (model->pages.cols) RX_TRY(rx_dataset_pages(data, set_page, model, err));
+    RX_TRY(read_vectors(model, data, err));
     if (from) RX_TRY(inherit(model, from, err));
     rx_model_refresh(model, 1);
     return model->k->sync(err);

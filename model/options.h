@@ -6,6 +6,8 @@
 typedef enum { RX_ENRICHED, RX_CAPSULE, RX_PCNN, RX_TAGGER } rx_architecture_id;
 typedef enum { RX_ADDITIVE, RX_DOT, RX_DOT_LITERAL } rx_attention_kind;
 typedef enum { RX_SENTENCE_LEVEL, RX_BAG_LEVEL } rx_level;
+typedef enum { RX_CPU, RX_CUDA } rx_device_kind;
+typedef enum { RX_FP32, RX_BF16 } rx_precision;
 
 /* These are stored in the model file. A file that lacks a key means its default, so defaults never
  * change; presets choose other values. A size of 0 leaves its feature out. */
@@ -54,13 +56,18 @@ extern const rx_option rx_model_option_table[];
 #define RX_PLACE_OPTIONS(X) \
     X(count, threads, "0", "0..4096", "Threads in each rank; 0 for its share of the cores") \
     X(choice, device, "cpu", "cpu|cuda", "Where to compute") \
+    X(choice, precision, "fp32", "fp32|bf16", "Of a GPU's matrix products; weights stay in fp32") \
     X(choice, kernels, "auto", "auto|avx512-zen|avx512|avx2|portable", "CPU instruction set")
 
 typedef struct {
     RX_PLACE_OPTIONS(RX_OPTION_FIELD)
+    size_t neighbour; /* the rank's number on its host, which picks its GPU */
 } rx_place_options;
 
 extern const rx_option rx_place_option_table[];
+
+/* How many threads the options mean where so many cores are to be had. */
+size_t rx_place_threads(const rx_place_options *place, size_t cores);
 
 typedef struct rx_kernels rx_kernels;
 
@@ -68,3 +75,6 @@ typedef struct rx_kernels rx_kernels;
 rx_status rx_kernels_choose(const rx_kernels **out, const rx_place_options *place, rx_error *err);
 
 const char *rx_kernels_name(const rx_kernels *kernels);
+
+/* The name of their GPU, or NULL. */
+const char *rx_kernels_gpu(const rx_kernels *kernels);

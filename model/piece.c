@@ -208,7 +208,7 @@ void rx_piece_build(rx_piece *piece, rx_pass *pass, const rx_example *examples, 
         add_example(&b, i, &examples[i],
                     !share || !i || examples[i].sentence != examples[i - 1].sentence);
 
-    const uint64_t *staged = pass->k->stage(&pass->device, keys, count * sizeof *keys);
+    const uint64_t *staged = pass->k->stage(keys, count * sizeof *keys);
     piece->singles = rx_pass_sequences(pass, take_starts(arena, count), count, staged);
     piece->tokens = piece->texts = rx_pass_sequences(pass, b.start, count, staged);
     if (b.texts < count)

@@ -104,7 +104,9 @@ rx_status rx_safetensors_write(const char *path, rx_file_format format, json_obj
         s = RX_FAIL(err, RX_EINPUT, "%s: the vocabulary passes safetensors' limit of 100 MB", path);
     else if ((s = rx_atomic_open(&file, path, err)) == RX_OK) {
         put_all(file.stream, text, tensors, count, kernels, chunk);
-        s = rx_atomic_commit(&file, err);
+        s = kernels->sync(err); /* what a failed device gave is not the model */
+        if (s == RX_OK) s = rx_atomic_commit(&file, err);
+        rx_atomic_discard(&file);
     }
     free(chunk);
     json_object_put(header);

@@ -87,8 +87,7 @@ static void spell_back(const layers *l, rx_pass *pass, const state *s, rx_mat dy
     pass->k->zero(s->letter_states);
     for (size_t way = 0; way < 2; way++)
         pass->k->scatter_add(rx_cols(s->letter_states, way * units, units),
-                             rx_cols(dy, way * units, units),
-                             rx_pass_ids(pass, s->ends[way], dy.rows));
+                             rx_cols(dy, way * units, units), s->ends[way]);
     rx_lstm_backward(pass, &l->speller, &s->speller, s->letter_states);
     rx_linear_backward(pass, &l->speller.input, s->letters, s->speller.gates, s->letters);
     rx_embed_back(pass, s->letters, l->bytes, s->bytes);

@@ -1,5 +1,6 @@
 #include "trainer/exchange.h"
 
+#include "comm/tensors.h"
 #include "trainer/step.h"
 
 #include <stdlib.h>
@@ -29,7 +30,8 @@ static rx_status grow(rx_exchange *x, size_t rows, rx_error *err)
     memory->release(x->rows.data);
     x->rows.rows = rows;
     x->rows.data = memory->alloc(rows * x->rows.cols * sizeof(float));
-    return x->rows.data ? RX_RESERVE(x->ids, rows, err) : RX_NO_MEMORY(err, "the exchange");
+    return x->rows.data ? RX_RESERVE(x->ids, rows, err)
+                        : RX_KERNELS_NO_MEMORY(x->pass.k, err, "the exchange");
 }
 
 static void agree(rx_exchange *x, rx_status mine)
@@ -63,9 +65,8 @@ static rx_status sum_rows(rx_pass *pass, void *context, rx_error *err)
     memcpy(x->ids.at + first, x->sent.ids.at, count * sizeof *x->ids.at);
     pass->k->copy(rx_rows(x->rows, first, count), rx_sparse_values(&x->sent), RX_SET);
     rx_group_share(x->group, x->ids.at, x->counts.at, sizeof *x->ids.at);
-    rx_group_share(x->group, x->rows.data, x->counts.at, x->rows.cols * sizeof(float));
-    return rx_sparse_add(&x->total, x->ids.at, rx_rows(x->rows, 0, x->ids.count), &pass->host,
-                         &pass->device, err);
+    rx_tensors_share(x->group, x->rows.data, x->counts.at, x->rows.cols);
+    return rx_sparse_add(&x->total, x->ids.at, rx_rows(x->rows, 0, x->ids.count), &pass->host, err);
 }
 
 static void carry_stage(void *context)
@@ -125,7 +126,7 @@ static void carry_rest(void *context)
     for (unsigned i = 0; i < LOSS; i++) spare[i] = (float)(x->votes >> i & 1);
     spare[LOSS] = g->loss;
     k->upload(tail, spare, sizeof spare);
-    rx_group_sum(x->group, g->dense.data + g->late, g->dense.cols - g->late);
+    rx_tensors_sum(x->group, g->dense.data + g->late, g->dense.cols - g->late);
     k->download(spare, tail, sizeof spare);
     g->loss = spare[LOSS];
     for (unsigned i = 0; i < LOSS; i++) x->votes |= (unsigned)(spare[i] > 0) << i;
@@ -146,7 +147,7 @@ rx_status rx_exchange_end_sum(rx_exchange *x, unsigned *votes, rx_status status,
     if (rx_group_size(x->group) == 1) return status;
     rx_gradient *g = x->gradient;
     rx_group_join_job(x->group);
-    rx_group_sum(x->group, g->dense.data, g->late);
+    rx_tensors_sum(x->group, g->dense.data, g->late);
     g->words = &x->total;
     *votes = x->votes;
     if (g->late) RX_TRY(rx_group_agree(x->group, status, err));

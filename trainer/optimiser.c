@@ -17,11 +17,12 @@ rx_status rx_optimiser_init(rx_optimiser *o, rx_model *model, const rx_optimiser
     size_t moments = options->optimiser == RX_ADAM ? 2 * weights : 0;
     *o = (rx_optimiser){.model = model,
                         .options = *options,
-                        .threads = threads,
+                        .threads = rx_kernel_threads(k, threads),
                         .state = rx_mat_of(k->memory.alloc(moments * sizeof(float)), 1, moments),
                         .sums = rx_mat_of(k->memory.alloc(blocks * sizeof(float)), 1, blocks),
                         .host_sums = calloc(blocks, sizeof(float))};
-    if (!o->state.data || !o->sums.data || !o->host_sums) return RX_NO_MEMORY(err, "the optimiser");
+    if (!o->state.data || !o->sums.data || !o->host_sums)
+        return RX_KERNELS_NO_MEMORY(k, err, "the optimiser");
     k->zero(o->state);
     return RX_OK;
 }

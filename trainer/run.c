@@ -4,6 +4,7 @@
 
 #include "base/system.h"
 #include "comm/job.h"
+#include "comm/tensors.h"
 #include "trainer/checkpoint.h"
 #include "trainer/evaluate.h"
 #include "trainer/folder.h"
@@ -51,7 +52,7 @@ static rx_training_state state_of(const trainer *t)
 
 static void broadcast_row(const trainer *t, rx_mat row)
 {
-    rx_group_broadcast(t->group, row.data, row.cols * sizeof(float));
+    rx_tensors_broadcast(t->group, row.data, row.cols);
 }
 
 static rx_status refuse_fewer_steps(const trainer *t, double done, rx_error *err)
@@ -116,6 +117,7 @@ static rx_status check_replicas(const trainer *t, rx_error *err)
     if (rx_group_size(t->group) == 1) return RX_OK;
     uint64_t mine = rx_model_hash(t->model), firsts = mine;
     rx_group_broadcast(t->group, &firsts, sizeof firsts);
+    RX_TRY(rx_group_agree(t->group, t->run->kernels->sync(err), err));
     rx_status s = RX_OK;
     if (mine != firsts)
         s = RX_FAIL(err, RX_EFAILED,
@@ -336,6 +338,7 @@ static rx_status write_model(trainer *t, rx_error *err)
     rx_json_set_count(result, "ranks", rx_group_size(t->group));
     rx_json_set_count(result, "threads", t->run->threads);
     rx_json_set_text(result, "kernels", rx_kernels_name(t->run->kernels));
+    rx_json_set_text(result, "gpu", rx_kernels_gpu(t->run->kernels));
     rx_json_set_real(result, "threshold", rx_model_threshold(t->model));
     return RX_OK;
 }
@@ -370,6 +373,7 @@ static rx_status train(trainer *t, rx_error *err)
         return RX_OK;
     }
     RX_TRY(rx_group_agree(t->group, create_replica(t, err), err));
+    RX_TRY(rx_tensors_attach(t->group, t->run->kernels->device, err));
     RX_TRY(resume(t, err));
     rx_progress_style style = t->first ? (rx_progress_style)t->run->options.progress : RX_SHOW_NONE;
     rx_progress_start(&t->progress, style, t->run->label, &t->schedule, &t->at, t->last_step);

@@ -1,6 +1,7 @@
 #include "trainer/stages.h"
 
 #include "base/order.h"
+#include "comm/tensors.h"
 
 #include <stdlib.h>
 
@@ -14,7 +15,7 @@ static const double ends[] = {0.64, 0.92, 1};
 bool rx_stages_pay(rx_stages *s, const rx_lessons *lessons)
 {
     rx_group *group = s->exchange->group;
-    if (rx_group_size(group) == 1) return false;
+    if (rx_group_size(group) == 1 || rx_tensors_on_devices(group)) return false;
     if (!s->all_threads) {
         float threads = (float)s->threads;
         rx_group_sum(group, &threads, 1);

@@ -126,9 +126,10 @@ rx_status rx_stepper_run(rx_stepper *stepper, rx_step_result *result, const rx_s
     lap(st, RX_PHASE_COMPUTE);
     RX_TRY(rx_exchange_end_sum(&st->exchange, &result->votes, s, err));
     lap(st, RX_PHASE_EXCHANGE);
-    RX_TRY(rx_pass_run(&st->exchange.pass, update, st, err));
+    s = rx_pass_run(&st->exchange.pass, update, st, err);
     lap(st, RX_PHASE_UPDATE);
-    return RX_OK;
+    /* One rank's device stays failed, and the ranks hear of it when they next agree. */
+    return s == RX_EDEVICE && rx_group_size(st->group) > 1 ? RX_OK : s;
 }
 
 rx_mat rx_stepper_state(const rx_stepper *stepper)

@@ -1,6 +1,7 @@
 /* Picks a kernel table. This file is built for the baseline processor. */
 #include "base/array.h"
-#include "model/kernels/kernels.h"
+#include "base/plugin.h"
+#include "model/kernels/cuda/plugin.h"
 
 #include <string.h>
 
@@ -22,12 +23,26 @@ const rx_kernels *rx_cpu_kernels(size_t index)
     return index < count ? usable[index] : NULL;
 }
 
+static rx_status open_gpu(const rx_kernels **out, const rx_place_options *place, rx_error *err)
+{
+    const void *found;
+    if (rx_plugin_find(&found, "librelix-cuda.so", "rx_cuda", err) != RX_OK) {
+        rx_error_prefix(err, "--device cuda needs a relix built with -DRELIX_CUDA=ON, and cuBLAS");
+        return RX_EDEVICE;
+    }
+    const rx_cuda_plugin *plugin = found;
+    if (plugin->table_size != sizeof(rx_kernels) || strcmp(plugin->version, RX_VERSION) != 0)
+        return RX_FAIL(err, RX_EDEVICE, "librelix-cuda.so is from another build of relix");
+    return plugin->open(out, (rx_precision)place->precision, place->neighbour, err);
+}
+
 rx_status rx_kernels_choose(const rx_kernels **out, const rx_place_options *place, rx_error *err)
 {
     static const char *const names[] = {NULL, "avx512-zen", "avx512", "avx2", "portable"};
     *out = NULL;
-    if (place->device != 0)
-        return RX_FAIL(err, RX_EDEVICE, "this relix has no CUDA back end; use --device cpu");
+    if (place->device == RX_CUDA) return open_gpu(out, place, err);
+    if (place->precision != RX_FP32)
+        return RX_FAIL(err, RX_EINPUT, "--precision bf16 needs --device cuda");
     const char *wanted = names[place->kernels];
     for (size_t i = 0; (*out = rx_cpu_kernels(i)); i++)
         if (!wanted || strcmp((*out)->name, wanted) == 0) return RX_OK;
@@ -38,4 +53,9 @@ rx_status rx_kernels_choose(const rx_kernels **out, const rx_place_options *plac
 const char *rx_kernels_name(const rx_kernels *kernels)
 {
     return kernels->name;
+}
+
+const char *rx_kernels_gpu(const rx_kernels *kernels)
+{
+    return kernels->device ? kernels->device->name : NULL;
 }

@@ -1,12 +1,17 @@
 /* model/kernels/kernels.h: everything that touches a tensor, as one table for each back end.
  *
  * Views, and the index arrays that go with them, are in the back end's memory. Outputs precede
- * inputs. Kernels run on the calling thread, keep no state and allocate nothing, so any number of
- * threads may call them on separate outputs. They return nothing; a device's error surfaces in
- * `sync`. A row's result never depends on the other rows of a call, except in sums over rows. */
+ * inputs. Any number of threads may call kernels on separate outputs. They return nothing; a
+ * device's error surfaces in `sync`, for good, and from then on its downloads give zeros.
+ *
+ * On a CPU a kernel runs on the calling thread and allocates nothing, and a row's result never
+ * depends on the other rows of a call, except in sums over rows. On a device the shape of a call
+ * can change the rounding, and kernels may be put off until the thread downloads, uploads,
+ * releases memory, syncs or leaves. One that is called outside enter and leave is not put off. */
 #pragma once
 
 #include "base/arena.h"
+#include "base/device.h"
 #include "base/error.h"
 #include "model/kernels/view.h"
 #include "model/options.h"
@@ -17,9 +22,9 @@ typedef enum { RX_SET, RX_ADD } rx_write; /* overwrite the output, or add to it 
 typedef struct {
     rx_mat w, b;               /* b has no columns if there is no bias */
     float *forward, *backward; /* for x w^T and for dy w; the latter only in training */
-    bool
-        bounded; /* set by the layer: its inputs are LSTM states, and so near the weights in size */
-    bool paired; /* set by pack_forward; see cpu/multiply.c */
+    bool bounded;   /* by the layer: its inputs are LSTM states, and so near the weights in size */
+    bool recurrent; /* by the layer: it serves only lstm and lstm_back */
+    bool paired;    /* set by pack_forward; see cpu/multiply.c */
 } rx_packed;
 
 /* One direction of an LSTM layer over T tokens. Gates are in the order i, f, g, o. Where no
@@ -70,13 +75,16 @@ enum { RX_NORM_BLOCK = 4096, RX_NORM_LANES = 32, RX_LARGEST_CAPSULE = 64, RX_MOS
 
 struct rx_kernels {
     const char *name;
+    const rx_device *device; /* NULL for the CPU */
+    size_t piece_tokens;     /* how many to give the kernels at a time */
+    size_t thread_tokens;    /* the fewest that are worth a thread of their own */
 
     /* ---- Memory and threads ---- */
     rx_allocator memory;
     void (*upload)(void *to, const void *host, size_t bytes);
     void (*download)(void *host, const void *from, size_t bytes);
-    /* Host data where kernels can read it: a copy in the arena, or the very same memory. */
-    const void *(*stage)(rx_arena *arena, const void *host, size_t bytes);
+    /* Host data where kernels can read it until the thread leaves: a copy, or the same memory. */
+    const void *(*stage)(const void *host, size_t bytes);
     /* A thread calls kernels between enter, which flushes denormals, and leave. */
     uint64_t (*enter)(void);
     void (*leave)(uint64_t entered);
@@ -88,7 +96,8 @@ struct rx_kernels {
     void (*pack_backward)(const rx_packed *p);
     /* y[N,O] = x[N,I] w^T + b. */
     void (*project)(rx_mat y, rx_mat x, const rx_packed *p);
-    /* The share of w's columns from `first` on, as many as x has, with the bias if first is 0. */
+    /* The share of w's columns from `first` on, as many as x has, with the bias if first is 0.
+     * NULL on a device, where a whole product is cheaper than keeping its parts. */
     void (*project_part)(rx_mat y, rx_mat x, const rx_packed *p, size_t first);
     /* dx[N,I] = dy[N,O] w. */
     void (*project_back)(rx_mat dx, rx_mat dy, const rx_packed *p);
@@ -101,7 +110,7 @@ struct rx_kernels {
     void (*copy)(rx_mat y, rx_mat x, rx_write write);
     /* y[i] = the sum over j < ways of table[ids[j * N + i]]. An id of -1 is a row of zeros. */
     void (*gather)(rx_mat y, rx_mat table, const int32_t *ids, size_t ways, rx_write write);
-    /* table[ids[i]] += x[i], in order, leaving out ids of -1. */
+    /* table[ids[i]] += x[i], in order, leaving out ids of -1. These ids are on the host. */
     void (*scatter_add)(rx_mat table, rx_mat x, const int32_t *ids);
     /* Makes some values zero and scales up the rest; also its own backward pass. */
     void (*dropout)(rx_mat x, const rx_dropout *mask);
@@ -154,7 +163,7 @@ struct rx_kernels {
     void (*crf_decode)(rx_mat path,
                        const rx_chain *c); /* path[T,1] has the best tags, by Viterbi */
 
-    /* ---- TransE ---- */
+    /* ---- TransE, on the CPU alone ---- */
     /* y[i,j] = |a[i] - b[j]| in the L1 norm. */
     void (*distances)(rx_mat y, rx_mat a, rx_mat b);
     /* x holds N queries, their N right answers, and then wrong ones. loss[i,0] is the sum over the
@@ -171,6 +180,16 @@ struct rx_kernels {
     void (*update)(rx_mat w, rx_mat first, rx_mat second, rx_mat g, const int32_t *ids,
                    const rx_update *u);
 };
+
+/* How many of the threads should share one kernel's work. A device spreads it by itself. */
+static inline size_t rx_kernel_threads(const rx_kernels *k, size_t threads)
+{
+    return k->device ? 1 : threads;
+}
+
+/* The status for memory that could not be had, with a device's own account of it. */
+#define RX_KERNELS_NO_MEMORY(k, err, what) \
+    ((k)->sync(err) != RX_OK ? RX_EDEVICE : RX_NO_MEMORY(err, what))
 
 /* The CPU tables that this machine can run, fastest first; NULL past the last. */
 const rx_kernels *rx_cpu_kernels(size_t index);

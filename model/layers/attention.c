@@ -38,8 +38,8 @@ void rx_attention_forward(rx_pass *pass, const rx_attention *a, rx_attention_sta
     const rx_kernels *k = pass->k;
     s->hidden = rx_linear_forward(pass, &a->per_token, projected(a, s->z));
     if (s->g.cols)
-        k->gather(s->hidden, rx_linear_forward(pass, &a->per_sentence, s->g), s->sentence_of, 1,
-                  RX_ADD);
+        k->gather(s->hidden, rx_linear_forward(pass, &a->per_sentence, s->g),
+                  rx_pass_ids(pass, s->sentence_of, s->z.rows), 1, RX_ADD);
 
     s->weights = rx_pass_matrix(pass, s->z.rows, 1);
     if (a->kind == RX_ADDITIVE) {

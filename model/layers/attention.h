@@ -20,7 +20,7 @@ typedef struct {
 typedef struct {
     rx_mat z, g; /* [T,states+locals] and [S,globals] */
     const rx_sequences *tokens;
-    const int32_t *sentence_of; /* by token, staged */
+    const int32_t *sentence_of; /* by token, on the host */
     rx_mat hidden, weights, pooled;
 } rx_attention_state;
 

@@ -86,7 +86,7 @@ static rx_mat extra_part(const rx_input *input)
 
 rx_mat rx_input_forward(rx_pass *pass, rx_input *input, const rx_linear *l)
 {
-    if (!pass->training) return from_projections(pass, input, l);
+    if (!pass->training && pass->k->project_part) return from_projections(pass, input, l);
     input->x = rx_pass_matrix(pass, input->rows->host.rows, l->w.cols);
     for (size_t t = 0, column = 0; t < RX_MOST_TABLES; column += input->tables[t++].cols)
         rx_embed(pass, rx_cols(input->x, column, input->tables[t].cols), input->tables[t],
@@ -104,9 +104,8 @@ rx_mat rx_input_backward(rx_pass *pass, const rx_input *input, const rx_linear *
 
     rx_error ignored;
     size_t column = input->tables[0].cols;
-    rx_pass_require(pass,
-                    rx_sparse_add(&pass->word_gradients, input->ids[0], rx_cols(dx, 0, column),
-                                  &pass->host, &pass->device, &ignored));
+    rx_pass_require(pass, rx_sparse_add(&pass->word_gradients, input->ids[0],
+                                        rx_cols(dx, 0, column), &pass->host, &ignored));
     for (size_t t = 1; t < RX_MOST_TABLES; column += input->tables[t++].cols)
         rx_embed_back(pass, rx_cols(dx, column, input->tables[t].cols), input->tables[t],
                       input->ids[t]);

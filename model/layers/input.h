@@ -1,8 +1,8 @@
 /* model/layers/input.h: embeddings side by side, dropped, and projected by a linear layer.
  *
- * Outside training, each table row's share of the projection is a constant. It is computed once
- * for a pass, and kept for later ones if the row is frequent. A token's projection is a sum of
- * such shares, which is the same whether or not they were there already. */
+ * Outside training, on a CPU, each table row's share of the projection is a constant. It is
+ * computed once for a pass, and kept for later ones if the row is frequent. A token's projection is
+ * a sum of such shares, which is the same whether or not they were there already. */
 #pragma once
 
 #include "model/layers/linear.h"
@@ -16,7 +16,7 @@ typedef struct {
     const rx_sequences *rows;
     uint32_t number; /* which of the network's inputs this is; also its dropout site */
     bool drop;
-    rx_mat x; /* set by the forward pass, in training */
+    rx_mat x; /* set by the forward pass, for the backward one */
 } rx_input;
 
 rx_mat rx_input_forward(rx_pass *pass, rx_input *input, const rx_linear *l);

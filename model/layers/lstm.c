@@ -10,7 +10,7 @@ void rx_lstm_declare(rx_lstm *l, rx_params *p, const char *name, size_t units, s
     for (size_t d = 0; d < l->directions; d++) {
         snprintf(part, sizeof part, "%s.%s", name, d ? "backward" : "forward");
         rx_linear_declare(&l->recurrent[d], p, part, 4 * units, units, true, units);
-        l->recurrent[d].bounded = true;
+        l->recurrent[d].bounded = l->recurrent[d].recurrent = true;
     }
 }
 

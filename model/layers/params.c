@@ -45,6 +45,7 @@ rx_status rx_params_allocate(rx_params *p, const rx_kernels *k, bool training, r
     for (size_t i = 0; i < p->n_packed; i++) copies += copy_size(k, p->packed[i]);
     p->all = rx_mat_of(k->memory.alloc(floats * sizeof(float)), 1, floats);
     p->copies = k->memory.alloc((training ? 2 : 1) * copies * sizeof(float));
+    RX_TRY(k->sync(err));
     if (!p->all.data || !p->copies)
         return RX_FAIL(err, RX_ENOMEM, "out of memory for a model of %zu weights", floats);
 
@@ -110,7 +111,7 @@ static void pack_some(void *context, size_t thread)
 
 void rx_params_pack(rx_params *p, const rx_kernels *k, size_t threads)
 {
-    rx_on_threads(threads, pack_some, &(packing){p, k, 0});
+    rx_on_threads(rx_kernel_threads(k, threads), pack_some, &(packing){p, k, 0});
 }
 
 void rx_params_free(rx_params *p, const rx_kernels *k)

@@ -20,7 +20,7 @@ rx_status rx_pass_run(rx_pass *pass, rx_status (*body)(rx_pass *, void *, rx_err
         s = RX_NO_MEMORY(err, "the model's activations");
     pass->k->leave(entered);
     pass->host.escape = pass->device.escape = NULL;
-    return s == RX_OK ? pass->k->sync(err) : s;
+    return pass->k->sync(err) == RX_OK ? s : RX_EDEVICE;
 }
 
 void rx_pass_require(rx_pass *pass, rx_status status)
@@ -58,12 +58,12 @@ rx_mat rx_pass_matrix(rx_pass *pass, size_t rows, size_t cols)
 
 const int32_t *rx_pass_ids(rx_pass *pass, const int32_t *host, size_t count)
 {
-    return pass->k->stage(&pass->device, host, count * sizeof *host);
+    return pass->k->stage(host, count * sizeof *host);
 }
 
 rx_mat rx_pass_values(rx_pass *pass, const float *host, size_t rows, size_t cols)
 {
-    const float *staged = pass->k->stage(&pass->device, host, rows * cols * sizeof *host);
+    const float *staged = pass->k->stage(host, rows * cols * sizeof *host);
     return rx_mat_of((float *)staged, rows, cols);
 }
 
@@ -99,6 +99,5 @@ void rx_embed(rx_pass *pass, rx_mat y, rx_mat table, const int32_t *ids)
 
 void rx_embed_back(rx_pass *pass, rx_mat dy, rx_mat table, const int32_t *ids)
 {
-    if (table.cols)
-        pass->k->scatter_add(rx_pass_gradient(pass, table), dy, rx_pass_ids(pass, ids, dy.rows));
+    if (table.cols) pass->k->scatter_add(rx_pass_gradient(pass, table), dy, ids);
 }

@@ -7,7 +7,7 @@ static rx_status make_room(rx_sparse *s, size_t rows, size_t used, rx_error *err
     if (s->room.data && rows <= s->room.rows) return RX_OK;
     rx_mat room = rx_mat_of(NULL, rx_max(rows, 2 * s->room.rows), s->room.cols);
     room.data = s->k->memory.alloc(room.rows * room.cols * sizeof(float));
-    if (!room.data) return RX_NO_MEMORY(err, "embedding rows");
+    if (!room.data) return RX_KERNELS_NO_MEMORY(s->k, err, "embedding rows");
     if (used) s->k->copy(rx_rows(room, 0, used), rx_rows(s->room, 0, used), RX_SET);
     s->k->memory.release(s->room.data);
     s->room = room;
@@ -42,13 +42,13 @@ rx_status rx_sparse_place(rx_sparse *s, int32_t *slots, const int32_t *ids, size
 }
 
 rx_status rx_sparse_add(rx_sparse *s, const int32_t *ids, rx_mat values, rx_arena *host,
-                        rx_arena *device, rx_error *err)
+                        rx_error *err)
 {
     size_t before = s->ids.count;
     int32_t *slots = RX_TAKE(host, int32_t, values.rows);
     RX_TRY(rx_sparse_place(s, slots, ids, values.rows, err));
     s->k->zero(rx_rows(s->room, before, s->ids.count - before));
-    s->k->scatter_add(s->room, values, s->k->stage(device, slots, values.rows * sizeof *slots));
+    s->k->scatter_add(s->room, values, slots);
     return RX_OK;
 }
 

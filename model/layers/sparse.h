@@ -21,9 +21,9 @@ rx_status rx_sparse_init(rx_sparse *s, const rx_kernels *k, size_t table_rows, s
 rx_status rx_sparse_place(rx_sparse *s, int32_t *slots, const int32_t *ids, size_t count,
                           rx_error *err);
 
-/* Adds values[i] to the row of ids[i]. The arenas hold temporaries, and must have an escape. */
+/* Adds values[i] to the row of ids[i]. The arena holds temporaries, and must have an escape. */
 rx_status rx_sparse_add(rx_sparse *s, const int32_t *ids, rx_mat values, rx_arena *host,
-                        rx_arena *device, rx_error *err);
+                        rx_error *err);
 
 static inline rx_mat rx_sparse_values(const rx_sparse *s)
 {

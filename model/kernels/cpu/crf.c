@@ -102,16 +102,6 @@ void KERNEL(crf_loss)(rx_mat loss, rx_mat dtransitions, const rx_chain *c, const
             rx_row(dtransitions, i)[j] += scale * (float)(l.flows[at] * l.moves[at] + l.slopes[at]);
 }
 
-/* The tag before `to` that ends the best path, given the paths' scores so far. */
-static size_t best_before(const float *scores, const float *into, size_t tags, float *most)
-{
-    size_t best = 0;
-    *most = -INFINITY;
-    for (size_t i = 0; i < tags; i++)
-        if (scores[i] + into[i] > *most) *most = scores[i] + into[best = i];
-    return best;
-}
-
 void KERNEL(crf_decode)(rx_mat path, const rx_chain *c)
 {
     size_t tags = c->emissions.cols;
@@ -127,11 +117,11 @@ void KERNEL(crf_decode)(rx_mat path, const rx_chain *c)
             for (size_t j = 0; j < tags; j++) {
                 most = *rx_row(into, j);
                 if (t > first)
-                    best_before(rx_row(c->emissions, t - 1), rx_row(into, j), tags, &most);
+                    rx_best_before(rx_row(c->emissions, t - 1), rx_row(into, j), tags, &most);
                 rx_row(c->emissions, t)[j] += most;
             }
         for (size_t t = end; t-- > first;) {
-            tag = best_before(rx_row(c->emissions, t), rx_row(into, tag), tags, &most);
+            tag = rx_best_before(rx_row(c->emissions, t), rx_row(into, tag), tags, &most);
             *rx_row(path, t) = (float)tag;
         }
     }

@@ -6,6 +6,10 @@
 
 enum { LINE = 64, HUGE_PAGE = 2 << 20 };
 
+/* Enough to reuse the recurrent weights over many rows, and few enough that their activations stay
+ * near the processor. */
+enum { PIECE_TOKENS = 1024 };
+
 /* Huge pages keep packed weights from colliding in the cache, and spare the TLB. */
 static void *alloc(size_t bytes)
 {
@@ -20,9 +24,9 @@ static void transfer(void *to, const void *from, size_t bytes)
     memcpy(to, from, bytes);
 }
 
-static const void *stage(rx_arena *arena, const void *host, size_t bytes)
+static const void *stage(const void *host, size_t bytes)
 {
-    (void)arena, (void)bytes;
+    (void)bytes;
     return host;
 }
 
@@ -60,8 +64,9 @@ static rx_status synchronise(rx_error *err)
 #define QUOTE(name) QUOTE_(name)
 #define ENTRY(name) .name = KERNEL(name),
 #define COMMON \
-    .memory = {alloc, free}, .upload = transfer, .download = transfer, .stage = stage, \
-    .enter = enter, .leave = leave, .sync = synchronise, RX_CPU_KERNELS(ENTRY)
+    .piece_tokens = PIECE_TOKENS, .memory = {alloc, free}, .upload = transfer, \
+    .download = transfer, .stage = stage, .enter = enter, .leave = leave, .sync = synchronise, \
+    RX_CPU_KERNELS(ENTRY)
 
 const rx_kernels KERNEL(table) = {
     .name = QUOTE(RX_ISA), .pack_forward = KERNEL(pack_forward), COMMON};
