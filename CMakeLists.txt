@@ -3,6 +3,7 @@ project(relix VERSION 0.1.0 LANGUAGES C)
 
 option(RELIX_WERROR "Treat warnings as errors" OFF)
 option(RELIX_SANITIZE "Build with ASan and UBSan" OFF)
+option(RELIX_CUDA "Build the back end for NVIDIA GPUs" OFF)
 option(RELIX_TESTS "Build the tests and benchmarks" ON)
 option(RELIX_LIBRARY_ONLY "Build only librelix and the Python package, which need no MPI" OFF)
 
@@ -18,16 +19,17 @@ set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 include(GNUInstallDirs)
 
 # Replicas must agree to the bit on any processor, so only the kernels may fuse a*b+c.
-add_compile_options(-Wall -Wextra -Wshadow -Wformat=2 -Wvla -Wstrict-prototypes -Wmissing-prototypes
-                    -ffp-contract=off -fno-math-errno)
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wformat=2;-Wvla;-ffp-contract=off;-fno-math-errno>"
+                    "$<$<COMPILE_LANGUAGE:C>:-Wshadow;-Wstrict-prototypes;-Wmissing-prototypes>")
 add_compile_definitions(_GNU_SOURCE RX_VERSION="${PROJECT_VERSION}")
 include_directories("${PROJECT_SOURCE_DIR}")
 if(RELIX_WERROR)
-  add_compile_options(-Werror)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Werror>")
 endif()
 if(RELIX_SANITIZE)
   set(CMAKE_C_FLAGS_RELEASE "-O1 -g") # assertions stay on
-  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_compile_options(
+    "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
   add_link_options(-fsanitize=address,undefined)
 endif()
 
@@ -64,6 +66,9 @@ endif()
 
 include(cmake/library.cmake)
 include(cmake/python.cmake)
+if(RELIX_CUDA AND NOT RELIX_LIBRARY_ONLY)
+  include(cmake/cuda.cmake)
+endif()
 
 if(RELIX_TESTS AND NOT RELIX_LIBRARY_ONLY)
   enable_testing()

@@ -1,6 +1,8 @@
 /* base/device.h: a GPU, as much of it as the exchange between ranks needs to know. */
 #pragma once
 
+#include "base/error.h"
+
 #include <stddef.h>
 
 typedef struct {
@@ -10,5 +12,6 @@ typedef struct {
     void (*upload)(void *to, const void *host, size_t bytes);
     void (*download)(void *host, const void *from, size_t bytes);
     /* Lets `queue` put work on a stream, after this thread's kernels so far, and waits for it. */
-    void (*lend_stream)(void (*queue)(void *stream, void *context), void *context);
+    rx_status (*lend_stream)(void (*queue)(void *stream, void *context), void *context,
+                             rx_error *err);
 } rx_device;

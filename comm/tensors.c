@@ -52,6 +52,15 @@ typedef struct {
     const char *cause;
 } call;
 
+/* The other ranks are inside NCCL by now, where no agreement can reach them. */
+static void with_stream(void (*queue)(void *stream, void *context), call *c)
+{
+    rx_error err;
+    rx_status s;
+    RX_WAIT(s = c->group->device->lend_stream(queue, c, &err));
+    if (s != RX_OK) rx_abandon_job("%s", err.cause);
+}
+
 static void queue_open(void *stream, void *context)
 {
     (void)stream;
@@ -75,7 +84,7 @@ rx_status rx_tensors_attach(rx_group *group, const rx_device *device, rx_error *
     call c = {.group = group};
     RX_TRY(agree_on_nccl(group, group->rank ? NULL : group->nccl->invite(&c.ticket), err));
     rx_group_broadcast(group, &c.ticket, sizeof c.ticket);
-    RX_WAIT(device->lend_stream(queue_open, &c));
+    with_stream(queue_open, &c);
     return agree_on_nccl(group, c.cause, err);
 }
 
@@ -117,8 +126,7 @@ void rx_tensors_sum(rx_group *group, float *values, size_t count)
 {
     if (!count) return;
     if (group->nccl_comm) {
-        RX_WAIT(group->device->lend_stream(queue_exchange,
-                                           &(call){group, .values = values, .width = count}));
+        with_stream(queue_exchange, &(call){group, .values = values, .width = count});
         return;
     }
     float *host = host_room(group, values, count);
@@ -130,8 +138,7 @@ void rx_tensors_sum(rx_group *group, float *values, size_t count)
 void rx_tensors_share(rx_group *group, float *all, const size_t *counts, size_t width)
 {
     if (group->nccl_comm) {
-        RX_WAIT(group->device->lend_stream(queue_exchange,
-                                           &(call){group, .values = all, counts, width}));
+        with_stream(queue_exchange, &(call){group, .values = all, counts, width});
         return;
     }
     size_t first = 0, total = 0;

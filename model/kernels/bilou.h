@@ -7,7 +7,6 @@
 
 #include "base/shared.h"
 
-#include <math.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -38,15 +37,4 @@ RX_SHARED bool rx_bilou_allows(size_t from, size_t to)
     bool open = rx_bilou_is(from, RX_BEGIN, RX_INSIDE),
          goes_on = rx_bilou_is(to, RX_INSIDE, RX_LAST);
     return open == goes_on && (!open || rx_bilou_type(from) == rx_bilou_type(to));
-}
-
-/* Viterbi's step: the tag that best goes before another, given the paths' scores so far and those
- * of the moves into the other. */
-RX_SHARED size_t rx_best_before(const float *scores, const float *into, size_t tags, float *most)
-{
-    size_t best = 0;
-    *most = -INFINITY;
-    for (size_t i = 0; i < tags; i++)
-        if (scores[i] + into[i] > *most) *most = scores[i] + into[best = i];
-    return best;
 }

@@ -1,11 +1,10 @@
 /* The CRF against a walk over every way to cut a sentence into typed spans. */
 #include "base/random.h"
 #include "model/kernels/bilou.h"
-#include "model/kernels/kernels.h"
+#include "tests/unit/back_ends.h"
 #include "tests/unit/testing.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
 enum { TYPES = 2, TAGS = 1 + 4 * TYPES, LONGEST = 6 };
@@ -56,30 +55,40 @@ static void check(const rx_kernels *k, uint64_t seed)
     }
     visit(&w, 0);
 
-    float emissions[LONGEST][TAGS], slopes[TAGS][TAGS] = {0}, path[LONGEST], loss;
-    rx_chain chain = {rx_mat_of(*emissions, w.n, TAGS),
-                      rx_mat_of(*w.transitions, TAGS, TAGS),
-                      {1, w.n, (int32_t[]){0, (int32_t)w.n}, (int32_t[]){0}},
-                      calloc(k->crf_scratch(TAGS, w.n), sizeof(float))};
-    memcpy(emissions, w.emissions, sizeof emissions);
-    k->crf_decode(rx_mat_of(path, w.n, 1), &chain);
+    float *path = mirror_take(w.n * sizeof *path), *loss = mirror_take(sizeof *loss);
+    float *slopes = mirror_copy(w.transitions, sizeof w.transitions);
+    const int32_t *gold = there(mirror_copy(w.path, sizeof w.path));
+    rx_chain chain = {
+        rx_mat_of(there(mirror_copy(w.emissions, sizeof w.emissions)), w.n, TAGS),
+        rx_mat_of(there(mirror_copy(w.transitions, sizeof w.transitions)), TAGS, TAGS),
+        ragged_there((int32_t[]){0, (int32_t)w.n}, 1),
+        there(mirror_take(k->crf_scratch(TAGS, w.n) * sizeof(float)))};
+    float *again = mirror_copy(w.emissions, sizeof w.emissions);
+    mirror_push();
+    k->crf_decode(rx_mat_of(there(path), w.n, 1), &chain);
+    chain.emissions.data = there(again);
+    k->crf_loss(rx_mat_of(there(loss), 1, 1), rx_mat_of(there(slopes), TAGS, TAGS), &chain, gold,
+                1);
+    mirror_pull();
     for (size_t t = 0; t < w.n; t++) assert_int_equal((int)path[t], w.best[t]);
-    memcpy(emissions, w.emissions, sizeof emissions);
-    k->crf_loss(rx_mat_of(&loss, 1, 1), rx_mat_of(*slopes, TAGS, TAGS), &chain, w.path, 1);
-    assert_float_equal(loss, log(w.sum) - score_of(&w, w.path), 1e-4);
-    free(chain.scratch);
+    REQUIRE(fabs(*loss - (log(w.sum) - score_of(&w, w.path))) < 1e-4, "%s: the loss is %g", k->name,
+            *loss);
 }
 
 static void loss_and_best_path_match_enumeration(void **state)
 {
     (void)state;
     const rx_kernels *k;
-    for (size_t set = 0; (k = rx_cpu_kernels(set)); set++)
+    for (size_t set = 0; (k = back_end(set)); set++) {
+        mirror_open(k);
         for (uint64_t seed = 0; seed < 60; seed++) check(k, seed);
+        mirror_close();
+    }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    choose_back_ends(argc, argv);
     const struct CMUnitTest tests[] = {cmocka_unit_test(loss_and_best_path_match_enumeration)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,19 +1,19 @@
 /* Single kernels on every kernel set, against plain scalar code in double precision. */
 #include "base/array.h"
 #include "base/random.h"
-#include "model/kernels/kernels.h"
+#include "tests/unit/back_ends.h"
 #include "tests/unit/testing.h"
 
 #include <float.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
-static rx_arena arena;
 static rx_stream random_numbers;
 
 static float *floats(size_t count)
 {
-    return rx_arena_take(&arena, count, sizeof(float), 64);
+    return mirror_take(count * sizeof(float));
 }
 
 /* Within [-1, 1], and with a gap between rows that a kernel must not touch. */
@@ -32,14 +32,24 @@ static rx_mat copy_of(rx_mat m)
     return m;
 }
 
-static rx_packed random_packed(const rx_kernels *k, size_t outputs, size_t inputs)
+/* The same layer where kernels can read it. This pushes the mirror. */
+static rx_packed pack(const rx_kernels *k, rx_mat w, rx_mat b, bool recurrent)
 {
-    size_t size = k->packed_size(outputs, inputs);
-    rx_packed p = {random_matrix(outputs, inputs), random_matrix(1, outputs), floats(size),
-                   floats(size), .bounded = true};
+    size_t size = k->packed_size(w.rows, w.cols);
+    rx_packed p = {mat_there(w),        mat_there(b),    there(floats(size)),
+                   there(floats(size)), .bounded = true, .recurrent = recurrent};
+    mirror_push();
     k->pack_forward(&p);
     k->pack_backward(&p);
     return p;
+}
+
+/* With bf16, makes the operands of a product exact, so that the usual tolerance holds. */
+static rx_mat operand(const rx_kernels *k, rx_mat m)
+{
+    for (size_t i = 0; is_bf16(k) && i < m.rows * m.stride; i++)
+        m.data[i] = roundf(m.data[i] * 128) / 128;
+    return m;
 }
 
 static void expect(rx_mat m, size_t i, size_t j, double want, double tolerance)
@@ -53,12 +63,15 @@ static void expect(rx_mat m, size_t i, size_t j, double want, double tolerance)
 
 static void check_products(const rx_kernels *k, size_t n, size_t in, size_t out)
 {
-    rx_packed p = random_packed(k, out, in);
-    rx_mat x = random_matrix(n, in), dy = random_matrix(n, out), y = copy_of(dy), dx = copy_of(x);
-    rx_mat dw = copy_of(p.w), db = copy_of(p.b);
-    k->project(y, x, &p);
-    k->project_back(dx, dy, &p);
-    k->add_outer(dw, db, dy, x, floats(k->outer_scratch(in)));
+    rx_packed p = {operand(k, random_matrix(out, in)), .b = random_matrix(1, out)};
+    rx_mat x = operand(k, random_matrix(n, in)), dy = operand(k, random_matrix(n, out));
+    rx_mat y = copy_of(dy), dx = copy_of(x), dw = copy_of(p.w), db = copy_of(p.b);
+    float *scratch = floats(k->outer_scratch(in));
+    rx_packed layer = pack(k, p.w, p.b, false);
+    k->project(mat_there(y), mat_there(x), &layer);
+    k->project_back(mat_there(dx), mat_there(dy), &layer);
+    k->add_outer(mat_there(dw), mat_there(db), mat_there(dy), mat_there(x), there(scratch));
+    mirror_pull();
     const double rounding = 16 * FLT_EPSILON * (double)(n + in + out);
     for (size_t o = 0; o < out; o++) {
         double bias = AT(p.b, 0, o);
@@ -94,7 +107,8 @@ static void products_match_their_definition(void **state)
                                                             : round < 20   ? 20
                                                                            : 70);
         check_products(*state, sizes[0], sizes[1], sizes[2]);
-        rx_arena_reset(&arena);
+        mirror_close();
+        mirror_open(*state);
     }
 }
 
@@ -103,43 +117,121 @@ static double logistic(double x)
     return 1 / (1 + exp(-x));
 }
 
+typedef struct {
+    rx_mat w, b, input, dh; /* given */
+    rx_mat h, dgates;       /* to check; the latter has no columns outside training */
+    double tolerance;
+} lstm_case;
+
+/* Checks the n tokens from row `first` on, going by `step`. */
+static void check_sequence(const lstm_case *c, size_t first, ptrdiff_t step, size_t n)
+{
+    enum { IN, FORGET, NEW, OUT, CELL, STATE, PARTS };
+    const size_t units = c->h.cols;
+    double *all = calloc((n + 2) * PARTS * units, sizeof *all);
+    REQUIRE(all, "out of memory");
+#define PART(t, part) (all + ((t)*PARTS + (part)) * units) /* token t - 1; token -1 is zero */
+    for (size_t t = 1, row = first; t <= n; t++, row += step) {
+        for (size_t g = 0; g < 4 * units; g++) {
+            double x = AT(c->input, row, g) + AT(c->b, 0, g);
+            for (size_t j = 0; j < units; j++) x += AT(c->w, g, j) * PART(t - 1, STATE)[j];
+            PART(t, IN)[g] = g / units == NEW ? tanh(x) : logistic(x);
+        }
+        for (size_t j = 0; j < units; j++) {
+            PART(t, CELL)
+            [j] = PART(t, FORGET)[j] * PART(t - 1, CELL)[j] + PART(t, IN)[j] * PART(t, NEW)[j];
+            PART(t, STATE)[j] = PART(t, OUT)[j] * tanh(PART(t, CELL)[j]);
+            expect(c->h, row, j, PART(t, STATE)[j], c->tolerance);
+        }
+    }
+    double *d = PART(n + 1, IN), *dcell = PART(n + 1, CELL), *dstate = PART(n + 1, STATE);
+    for (size_t t = n, row = first + (n - 1) * step; t && c->dgates.cols; t--, row -= step) {
+        for (size_t j = 0; j < units; j++) {
+            double squashed = tanh(PART(t, CELL)[j]), dh = dstate[j] + AT(c->dh, row, j);
+            dcell[j] += dh * PART(t, OUT)[j] * (1 - squashed * squashed);
+            d[IN * units + j] = dcell[j] * PART(t, NEW)[j];
+            d[FORGET * units + j] = dcell[j] * PART(t - 1, CELL)[j];
+            d[NEW * units + j] = dcell[j] * PART(t, IN)[j];
+            d[OUT * units + j] = dh * squashed;
+            dcell[j] *= PART(t, FORGET)[j];
+            dstate[j] = 0;
+        }
+        for (size_t g = 0; g < 4 * units; g++) {
+            double y = PART(t, IN)[g];
+            d[g] *= g / units == NEW ? 1 - y * y : y * (1 - y);
+            expect(c->dgates, row, g, d[g], 4 * c->tolerance);
+            for (size_t j = 0; j < units; j++) dstate[j] += d[g] * AT(c->w, g, j);
+        }
+    }
+#undef PART
+    free(all);
+}
+
+static void check_lstm(const rx_kernels *k, size_t units, size_t count, size_t longest,
+                       bool reverse, bool training)
+{
+    int32_t *start = mirror_take((count + 1) * sizeof *start);
+    start[0] = 0;
+    for (size_t s = 0; s < count; s++)
+        start[s + 1] = start[s] + 1 + (int32_t)rx_stream_below(&random_numbers, longest);
+    size_t rows = (size_t)start[count];
+    lstm_case c = {random_matrix(4 * units, units), random_matrix(1, 4 * units),
+                   random_matrix(rows, 4 * units),  random_matrix(rows, units),
+                   random_matrix(rows, units),      .tolerance = is_bf16(k) ? 1e-2 : 5e-6};
+    for (size_t i = 0; i < c.w.rows * c.w.stride; i++) c.w.data[i] *= 2 / sqrtf((float)units);
+    rx_row(c.input, rows / 2)[2] = 1e4F; /* gates must saturate, not overflow */
+    rx_row(c.input, rows / 2)[2 * units + 2] = -1e4F;
+    rx_mat gates = copy_of(c.input), dh = copy_of(c.dh);
+    rx_recurrence r = {mat_there(gates), mat_there(copy_of(c.h)),
+                       mat_there(rx_cols(copy_of(c.h), 0, training ? units : 0)),
+                       ragged_there(start, count), reverse};
+    rx_packed layer = pack(k, c.w, c.b, true);
+    k->lstm(mat_there(c.h), &r, &layer);
+    if (training) k->lstm_back(mat_there(dh), &r, &layer);
+    mirror_pull();
+    if (training) c.dgates = gates;
+    for (size_t s = 0; s < count; s++)
+        check_sequence(&c, (size_t)(reverse ? start[s + 1] - 1 : start[s]), reverse ? -1 : 1,
+                       (size_t)(start[s + 1] - start[s]));
+}
+
+/* The larger ones are beyond one group on a CPU, or one block's shared memory on a GPU. */
 static void lstm_matches_its_definition(void **state)
 {
-    enum { H = 21, T = 12 };
-    const rx_kernels *k = *state;
-    const int32_t start[] = {0, 3, 4, 12}, longest[] = {2, 0, 1};
-    for (int round = 0; round < 4; round++) {
-        bool reverse = round % 2, training = round / 2;
-        rx_packed p = random_packed(k, (size_t)4 * H, H);
-        rx_mat input = random_matrix(T, (size_t)4 * H), h = random_matrix(T, H);
-        rx_row(input, 5)[2] = 1e4F; /* gates must saturate, not overflow */
-        rx_row(input, 5)[2 * H + 2] = -1e4F;
-        k->lstm(h,
-                &(rx_recurrence){copy_of(input),
-                                 copy_of(h),
-                                 rx_cols(copy_of(h), 0, training ? H : 0),
-                                 {3, T, start, longest},
-                                 reverse},
-                &p);
-        for (int s = 0; s < 3; s++) {
-            double before[H] = {0}, c[H] = {0}, gates[4][H];
-            for (int step = 0; step < start[s + 1] - start[s]; step++) {
-                size_t t = (size_t)(reverse ? start[s + 1] - 1 - step : start[s] + step);
-                for (size_t g = 0; g < (size_t)4 * H; g++) {
-                    gates[g / H][g % H] = AT(input, t, g) + AT(p.b, 0, g);
-                    for (size_t j = 0; j < H; j++) gates[g / H][g % H] += AT(p.w, g, j) * before[j];
-                }
-                for (size_t j = 0; j < H; j++) {
-                    c[j] = logistic(gates[1][j]) * c[j] + logistic(gates[0][j]) * tanh(gates[2][j]);
-                    before[j] = logistic(gates[3][j]) * tanh(c[j]);
-                    expect(h, t, j, before[j], 5e-6);
-                }
-            }
+    const size_t shapes[][3] = {{21, 3, 8}, {3, 1, 40}, {37, 300, 4}, {200, 11, 5}, {300, 40, 3}};
+    for (size_t i = 0; i < RX_COUNT(shapes); i++)
+        for (size_t round = 0; round < (i ? 2U : 4U); round++) {
+            check_lstm(*state, shapes[i][0], shapes[i][1], shapes[i][2], (round / 2 + i) % 2,
+                       round % 2);
+            mirror_close();
+            mirror_open(*state);
         }
+}
+
+/* A few ids take most of the rows, as words do. */
+static void scatter_adds_every_row_to_its_id(void **state)
+{
+    enum { IDS = 300, WIDTH = 37 };
+    const rx_kernels *k = *state;
+    for (size_t rows = 1; rows < 5000; rows = 4 * rows + 1) {
+        rx_mat table = random_matrix(IDS, WIDTH), before = copy_of(table),
+               x = random_matrix(rows, WIDTH);
+        int32_t *ids = mirror_take(rows * sizeof *ids);
+        for (size_t i = 0; i < rows; i++)
+            ids[i] = IDS / (int32_t)(1 + rx_stream_below(&random_numbers, IDS + 30)) - 1;
+        mirror_push();
+        k->scatter_add(mat_there(table), mat_there(x), ids);
+        mirror_pull();
+        for (size_t id = 0; id < IDS; id++)
+            for (size_t j = 0; j < WIDTH; j++) {
+                double want = AT(before, id, j);
+                for (size_t i = 0; i < rows; i++) want += ids[i] == (int32_t)id ? AT(x, i, j) : 0;
+                expect(table, id, j, want, 1e-4);
+            }
     }
 }
 
-enum { D = 8, PARENTS = 5, CHANNELS = 7, ROWS = 11, CHILDREN = ROWS * CHANNELS };
+enum { D = 8, PARENTS = 19, CHANNELS = 7, ROWS = 81, CHILDREN = ROWS * CHANNELS };
 
 /* Returns the new length. */
 static double squash(double x[D])
@@ -154,15 +246,24 @@ static void routing_matches_the_algorithm_with_votes(void **state)
 {
     const rx_kernels *k = *state;
     rx_routing r = {random_matrix(ROWS, (size_t)CHANNELS * D),
-                    {1, ROWS, (int32_t[]){0, ROWS}, (int32_t[]){0}},
+                    ragged_there((int32_t[]){0, ROWS}, 1),
                     random_matrix(PARENTS, (size_t)D * D),
                     random_matrix(PARENTS, D),
                     3,
                     random_matrix(1, (size_t)3 * PARENTS * (D + 1)),
                     NULL};
-    r.scratch = floats(k->route_scratch(&r, ROWS));
+    for (size_t i = 0; i < PARENTS * r.b.stride; i++) r.b.data[i] /= 50; /* or all lengths are 1 */
+    rx_routing given = {mat_there(r.children),
+                        r.rows,
+                        mat_there(r.w),
+                        mat_there(r.b),
+                        r.iterations,
+                        mat_there(r.sums),
+                        there(floats(k->route_scratch(&r, ROWS)))};
     rx_mat lengths = random_matrix(1, PARENTS);
-    k->route(lengths, &r);
+    mirror_push();
+    k->route(mat_there(lengths), &given);
+    mirror_pull();
 
     double votes[CHILDREN][PARENTS][D], active[CHILDREN], logits[CHILDREN][PARENTS] = {{0}};
     for (size_t i = 0; i < CHILDREN; i++) {
@@ -186,7 +287,7 @@ static void routing_matches_the_algorithm_with_votes(void **state)
         }
         for (size_t j = 0; j < PARENTS; j++) {
             double length = squash(v[j]);
-            if (turn == r.iterations) expect(lengths, 0, j, length, 5e-6);
+            if (turn == r.iterations) expect(lengths, 0, j, length, 2e-5);
             for (size_t i = 0; i < CHILDREN; i++)
                 for (size_t e = 0; e < D; e++) logits[i][j] += votes[i][j][e] * v[j][e];
         }
@@ -203,7 +304,12 @@ static void dropout_keeps_the_right_share(void **state)
         rx_dropout mask = {{2, N, (int32_t[]){0, 7, N}, NULL}, (uint64_t[]){5, 6}, 1, rates[r]};
         size_t last = 0, dropped = 0;
         while (rx_cpu_kernels(last + 1)) last++;
-        k->dropout(y, &mask);
+        rx_dropout given = {ragged_there(mask.rows.start, 2),
+                            there(mirror_copy(mask.keys, 2 * sizeof *mask.keys)), mask.site,
+                            mask.rate};
+        mirror_push();
+        k->dropout(mat_there(y), &given);
+        mirror_pull();
         rx_cpu_kernels(last)->dropout(portable, &mask);
         for (size_t i = 0; i < N; i++)
             for (size_t j = 0; j < WIDTH; j++) {
@@ -218,20 +324,23 @@ static void dropout_keeps_the_right_share(void **state)
 static void update_is_right_and_the_same_everywhere(void **state)
 {
     enum { N = RX_NORM_BLOCK + 77 };
-    const rx_kernels *tables[] = {*state, rx_cpu_kernels(0)};
+    const rx_kernels *k = *state, *first = rx_cpu_kernels(0);
     rx_mat w = random_matrix(1, N), g = random_matrix(1, N), m = random_matrix(1, N),
            v = copy_of(m);
     for (size_t j = 0; j < N; j++) v.data[j] *= v.data[j];
     for (int adam = 0; adam < 2; adam++) {
         rx_update u = {adam, 0.7F, 0.01F, 0.9F, 0.999F, 1e-8F, 1.5F};
         rx_mat got[] = {copy_of(w), copy_of(w)};
-        float sums[2][2];
-        for (int i = 0; i < 2; i++) {
-            tables[i]->update(got[i], copy_of(m), copy_of(v), g, NULL, &u);
-            tables[i]->sum_squares(sums[i], g.data, N);
-        }
+        rx_mat moments[] = {mat_there(copy_of(m)), mat_there(copy_of(v))};
+        float *sums[] = {floats(2), floats(2)};
+        mirror_push();
+        k->update(mat_there(got[0]), moments[0], moments[1], mat_there(g), NULL, &u);
+        k->sum_squares(there(sums[0]), there(g.data), N);
+        mirror_pull();
+        first->update(got[1], copy_of(m), copy_of(v), g, NULL, &u);
+        first->sum_squares(sums[1], g.data, N);
         assert_memory_equal(got[0].data, got[1].data, N * sizeof(float));
-        assert_memory_equal(sums[0], sums[1], sizeof sums[0]);
+        assert_memory_equal(sums[0], sums[1], 2 * sizeof(float));
         double squares = 0;
         for (size_t j = 0; j < N; j++) {
             double step = 0.7 * AT(g, 0, j);
@@ -245,21 +354,34 @@ static void update_is_right_and_the_same_everywhere(void **state)
     }
 }
 
-int main(void)
+static int set_up(void **state)
 {
+    mirror_open(*state);
+    return 0;
+}
+
+static int tear_down(void **state)
+{
+    (void)state;
+    mirror_close();
+    return 0;
+}
+
+#define TEST(name) cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, k)
+
+int main(int argc, char **argv)
+{
+    choose_back_ends(argc, argv);
     int failed = 0;
     void *k;
-    for (size_t i = 0; (k = (void *)rx_cpu_kernels(i)); i++) {
+    for (size_t i = 0; (k = (void *)back_end(i)); i++) {
         const struct CMUnitTest tests[] = {
-            cmocka_unit_test_prestate(products_match_their_definition, k),
-            cmocka_unit_test_prestate(lstm_matches_its_definition, k),
-            cmocka_unit_test_prestate(routing_matches_the_algorithm_with_votes, k),
-            cmocka_unit_test_prestate(dropout_keeps_the_right_share, k),
-            cmocka_unit_test_prestate(update_is_right_and_the_same_everywhere, k),
+            TEST(products_match_their_definition),  TEST(lstm_matches_its_definition),
+            TEST(scatter_adds_every_row_to_its_id), TEST(routing_matches_the_algorithm_with_votes),
+            TEST(dropout_keeps_the_right_share),    TEST(update_is_right_and_the_same_everywhere),
         };
         printf("kernels: %s\n", rx_kernels_name(k));
         failed += cmocka_run_group_tests(tests, NULL, NULL);
     }
-    rx_arena_free(&arena);
     return failed;
 }

@@ -1,4 +1,5 @@
 /* Whole networks on every kernel set: gradients against finite differences, and invariances. */
+#include "tests/unit/back_ends.h"
 #include "tests/unit/sample_model.h"
 #include "tests/unit/testing.h"
 
@@ -124,7 +125,7 @@ static void gradients_match_finite_differences(void **state)
         sample_sentences(&batch, v, 7, 9, pairs);
         elaborate(&batch, variants[v]);
         const rx_kernels *k;
-        for (size_t i = 0; (k = rx_cpu_kernels(i)); i++) {
+        for (size_t i = 0; (k = back_end(i)) && !is_bf16(k); i++) {
             rx_model *model = sample_model(variants[v], k, v % 2);
             float *flat = gradient_of(model, &batch.work, 1);
             for (size_t t = 0; t < model->params.n_tensors; t++)
@@ -154,17 +155,21 @@ static void gradient_ignores_threads_and_kernels(void **state)
     for (size_t v = 0; v < RX_COUNT(variants); v++) {
         sample_batch batch;
         sample_sentences(&batch, v, 150, v % 2 ? 12 : 30, 1);
-        float *first = NULL;
+        rx_model *model = sample_model(variants[v], rx_cpu_kernels(0), false);
+        float *first = gradient_of(model, &batch.work, 1);
+        rx_model_destroy(model);
         const rx_kernels *k;
-        for (size_t i = 0; (k = rx_cpu_kernels(i)); i++) {
-            rx_model *model = sample_model(variants[v], k, false);
+        for (size_t i = 0; (k = back_end(i)); i++) {
+            rx_kernels eager = *k;
+            eager.piece_tokens = 500;
+            eager.thread_tokens /= 16;
+            model = sample_model(variants[v], &eager, false);
             size_t count = model->params.all.cols + 1;
-            if (!first) first = gradient_of(model, &batch.work, 1);
             float *one = gradient_of(model, &batch.work, 3),
                   *two = gradient_of(model, &batch.work, 3);
             assert_memory_equal(one, two, count * sizeof(float));
-            REQUIRE(distance(first, one, count - 1) < 1e-5, "%s, %s: off by %g", k->name,
-                    variants[v], distance(first, one, count - 1));
+            REQUIRE(distance(first, one, count - 1) < (is_bf16(k) ? 1e-1 : 1e-5),
+                    "%s, %s: off by %g", k->name, variants[v], distance(first, one, count - 1));
             free(one);
             free(two);
             rx_model_destroy(model);
@@ -200,6 +205,37 @@ static void score_is_the_same_in_any_batch(void **state)
     }
 }
 
+/* A tagger's tags take the place of the attention weights. */
+static void scores_ignore_kernels(void **state)
+{
+    (void)state;
+    enum { CLASSES = 2 * SAMPLE_LABELS - 1, LONGEST = 40 };
+    typedef struct {
+        float scores[SAMPLE_MOST][CLASSES], attention[SAMPLE_MOST][LONGEST];
+    } answers;
+    static answers got[2];
+    for (size_t v = 0; v < RX_COUNT(variants); v++) {
+        sample_batch batch;
+        sample_sentences(&batch, v, 12, LONGEST, 3);
+        const rx_kernels *k = rx_cpu_kernels(0);
+        for (size_t i = 0; k; k = back_end(i++)) {
+            answers *a = memset(&got[i > 0], 0, sizeof *got);
+            float *attention[SAMPLE_MOST];
+            for (size_t e = 0; e < SAMPLE_MOST; e++) attention[e] = a->attention[e];
+            rx_model *model = sample_model(variants[v], k, true);
+            rx_engine *engine = engine_of(model, 2, 8000);
+            ASSERT_OK(rx_engine_score(engine, rx_mat_of(*a->scores, batch.work.count, CLASSES),
+                                      attention, &batch.work, &test_error));
+            double gap = distance((float *)got, (float *)a, sizeof *a / sizeof(float));
+            REQUIRE(gap < (is_bf16(k) ? 1e-1 : 1e-5), "%s, %s: off by %g", k->name, variants[v],
+                    gap);
+            rx_engine_destroy(engine);
+            rx_model_destroy(model);
+        }
+        rx_arena_free(&batch.arena);
+    }
+}
+
 /* Training takes the plain path, with no cached projections, so its loss checks the scores. */
 static void cached_scores_match_the_plain_path(void **state)
 {
@@ -224,12 +260,14 @@ static void cached_scores_match_the_plain_path(void **state)
     rx_arena_free(&batch.arena);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
+    choose_back_ends(argc, argv);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(gradients_match_finite_differences),
         cmocka_unit_test(gradient_ignores_threads_and_kernels),
         cmocka_unit_test(score_is_the_same_in_any_batch),
+        cmocka_unit_test(scores_ignore_kernels),
         cmocka_unit_test(cached_scores_match_the_plain_path),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

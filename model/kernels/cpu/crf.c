@@ -1,7 +1,7 @@
 /* A linear-chain CRF. The forward and backward sums are probabilities in double precision, scaled
  * at each token, so a token costs one exponential for each tag and not one for each transition. */
-#include "model/kernels/bilou.h"
 #include "model/kernels/cpu/cpu.h"
+#include "model/kernels/viterbi.h"
 
 size_t KERNEL(crf_scratch)(size_t tags, size_t longest)
 {
@@ -108,21 +108,12 @@ void KERNEL(crf_decode)(rx_mat path, const rx_chain *c)
     rx_mat into = rx_mat_of(c->scratch, tags, tags);
     for (size_t j = 0; j < tags; j++)
         for (size_t i = 0; i < tags; i++)
-            rx_row(into, j)[i] = rx_bilou_allows(i, j) ? rx_row(c->transitions, i)[j] : -INFINITY;
+            rx_row(into, j)[i] = rx_viterbi_move(c->transitions, i, j);
 
     for (size_t s = 0; s < c->tokens.count; s++) {
-        size_t first = (size_t)c->tokens.start[s], end = (size_t)c->tokens.start[s + 1], tag = 0;
-        float most;
+        size_t first = (size_t)c->tokens.start[s], end = (size_t)c->tokens.start[s + 1];
         for (size_t t = first; t < end; t++)
-            for (size_t j = 0; j < tags; j++) {
-                most = *rx_row(into, j);
-                if (t > first)
-                    rx_best_before(rx_row(c->emissions, t - 1), rx_row(into, j), tags, &most);
-                rx_row(c->emissions, t)[j] += most;
-            }
-        for (size_t t = end; t-- > first;) {
-            tag = rx_best_before(rx_row(c->emissions, t), rx_row(into, tag), tags, &most);
-            *rx_row(path, t) = (float)tag;
-        }
+            for (size_t j = 0; j < tags; j++) rx_viterbi_extend(c->emissions, into, first, t, j);
+        rx_viterbi_trace(path, c->emissions, into, first, end);
     }
 }

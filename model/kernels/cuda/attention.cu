@@ -1,0 +1,130 @@
+/* Scoring and pooling tokens, and the losses, which share the softmax. */
+#include "model/kernels/cuda/kernel.cuh"
+
+namespace rx
+{
+
+static void tanh_scores(rx_mat scores, rx_mat x, rx_mat v)
+{
+    each_warp(x.rows, [=] __device__(size_t i, unsigned lane) {
+        float *row = rx_row(x, i), sum = 0;
+        for (size_t j = lane; j < x.cols; j += WARP) sum += (row[j] = tangent(row[j])) * v.data[j];
+        sum = warp_sum(sum);
+        if (!lane) *rx_row(scores, i) = sum;
+    });
+}
+
+static void tanh_scores_back(rx_mat x, rx_mat dv, rx_mat dscores, rx_mat v)
+{
+    add_rows(dv, x, dscores);
+    each(x.rows, x.cols, [=] __device__(size_t i, size_t j) {
+        float *y = rx_row(x, i) + j;
+        *y = *rx_row(dscores, i) * v.data[j] * (1 - *y * *y);
+    });
+}
+
+/* Makes x a softmax that sums to `sum`, and returns the logarithm of its denominator. Here and in
+ * its callers a lane touches only every WARP-th value. */
+RX_DEVICE static float warp_softmax(float *x, size_t n, float sum, unsigned lane)
+{
+    float most = -INFINITY, total = 0;
+    for (size_t j = lane; j < n; j += WARP) most = fmaxf(most, x[j]);
+    most = warp_max(most);
+    for (size_t j = lane; j < n; j += WARP) total += x[j] = exponential(x[j] - most);
+    total = warp_sum(total);
+    for (size_t j = lane; j < n; j += WARP) x[j] *= sum / total;
+    return most + logf(total);
+}
+
+static void softmax(rx_mat scores, rx_ragged tokens, bool to_length)
+{
+    each_warp(tokens.count, [=] __device__(size_t s, unsigned lane) {
+        size_t n = (size_t)(tokens.start[s + 1] - tokens.start[s]);
+        warp_softmax(scores.data + tokens.start[s], n, to_length ? (float)n : 1, lane);
+    });
+}
+
+static void softmax_back(rx_mat dweights, rx_mat weights, rx_ragged tokens, bool to_length)
+{
+    each_warp(tokens.count, [=] __device__(size_t s, unsigned lane) {
+        size_t first = (size_t)tokens.start[s], n = (size_t)tokens.start[s + 1] - first;
+        float *d = dweights.data + first, *w = weights.data + first;
+        float mean = warp_dot(d, w, n, lane) / (to_length ? (float)n : 1);
+        for (size_t t = lane; t < n; t += WARP) d[t] = w[t] * (d[t] - mean);
+    });
+}
+
+static void pool(rx_mat y, rx_mat x, rx_mat weights, rx_ragged tokens)
+{
+    each(y.rows, y.cols, [=] __device__(size_t s, size_t j) {
+        float sum = 0;
+#pragma unroll 8
+        for (size_t t = (size_t)tokens.start[s]; t < (size_t)tokens.start[s + 1]; t++)
+            sum += *rx_row(weights, t) * rx_row(x, t)[j];
+        rx_row(y, s)[j] = sum;
+    });
+}
+
+static void pool_back(rx_mat dx, rx_mat dy, rx_mat weights, rx_ragged tokens)
+{
+    each_warp(tokens.rows, [=] __device__(size_t t, unsigned lane) {
+        float weight = *rx_row(weights, t);
+        if (weight == 0) return;
+        const float *from = rx_row(dy, sequence_of(tokens, t));
+        for (size_t j = (size_t)4 * lane; j < dx.cols; j += (size_t)4 * WARP)
+            store(rx_row(dx, t) + j, plus({}, weight, load(from + j, dx.cols - j)), dx.cols - j,
+                  RX_ADD);
+    });
+}
+
+static void pool_back_weights(rx_mat dweights, rx_mat dy, rx_mat x, rx_ragged tokens)
+{
+    each_warp(tokens.rows, [=] __device__(size_t t, unsigned lane) {
+        float slope = warp_dot(rx_row(dy, sequence_of(tokens, t)), rx_row(x, t), x.cols, lane);
+        if (!lane) *rx_row(dweights, t) = slope;
+    });
+}
+
+static void softmax_rows(rx_mat y)
+{
+    each_warp(y.rows, [=] __device__(size_t i, unsigned lane) {
+        warp_softmax(rx_row(y, i), y.cols, 1, lane);
+    });
+}
+
+static void cross_entropy(rx_mat loss, rx_mat y, rx_mat targets, float scale)
+{
+    each_warp(y.rows, [=] __device__(size_t i, unsigned lane) {
+        float *row = rx_row(y, i), right = warp_dot(row, rx_row(targets, i), y.cols, lane);
+        float all = warp_softmax(row, y.cols, scale, lane);
+        for (size_t j = lane; j < y.cols; j += WARP) row[j] -= scale * rx_row(targets, i)[j];
+        if (!lane) *rx_row(loss, i) = scale * (all - right);
+    });
+}
+
+static void margin_loss(rx_mat loss, rx_mat y, rx_mat targets, float scale)
+{
+    each_warp(y.rows, [=] __device__(size_t i, unsigned lane) {
+        float sum = 0;
+        for (size_t j = lane; j < y.cols; j += WARP)
+            sum += rx_margin(rx_row(y, i) + j, rx_row(targets, i)[j] != 0, scale);
+        sum = warp_sum(sum);
+        if (!lane) *rx_row(loss, i) = scale * sum;
+    });
+}
+
+void fill_attention(rx_kernels *k)
+{
+    k->tanh_scores = tanh_scores;
+    k->tanh_scores_back = tanh_scores_back;
+    k->softmax = softmax;
+    k->softmax_back = softmax_back;
+    k->pool = pool;
+    k->pool_back = pool_back;
+    k->pool_back_weights = pool_back_weights;
+    k->softmax_rows = softmax_rows;
+    k->cross_entropy = cross_entropy;
+    k->margin_loss = margin_loss;
+}
+
+} // namespace rx

@@ -1,0 +1,138 @@
+/* A linear layer's three products, by cuBLAS.
+ *
+ * Operands are first copied to the queue's own buffers, in the products' precision and with zeros
+ * up to a round size. That is what bf16 needs anyway, and it gives cuBLAS aligned rows and the same
+ * addresses at every step. */
+#include "model/kernels/cuda/kernel.cuh"
+
+#include <type_traits>
+
+namespace rx
+{
+
+enum { ROUND = 16, FEWEST_ROWS = 64 };
+
+static size_t round_width(size_t cols)
+{
+    return rx_round_up(cols, ROUND);
+}
+
+static size_t round_height(size_t rows)
+{
+    return bucket(rx_max(rows, FEWEST_ROWS));
+}
+
+/* to[height,width] = x, then a column of `next`, then zeros. */
+template <class Real> static void pad(Real *to, size_t height, size_t width, rx_mat x, float next)
+{
+    each_quad(height, width, [=] __device__(size_t i, size_t j, size_t) {
+        Quad values = {};
+        if (i < x.rows && j < x.cols) values = load(rx_row(x, i) + j, x.cols - j);
+        Four<Real> rounded;
+        RX_FOUR (e) rounded.at[e] = Real(i < x.rows && j + e == x.cols ? next : values.at[e]);
+        *(Four<Real> *)(to + i * width + j) = rounded;
+    });
+}
+
+template <class Real> static const Real *operand(Scratch which, rx_mat x, size_t width, float next)
+{
+    Real *to = scratch_of<Real>(which, round_height(x.rows) * width);
+    pad(to, round_height(x.rows), width, x, next);
+    return to;
+}
+
+template <class Real>
+static rx_mat multiply(const Real *a, bool transpose_a, const Real *b, bool transpose_b, size_t m,
+                       size_t n, size_t k)
+{
+    float *c = scratch_of<float>(RESULT, m * n);
+    queue_product({a, b, c, (int)m, (int)n, (int)k, transpose_a, transpose_b,
+                   std::is_same_v<Real, float> ? CUDA_R_32F : CUDA_R_16BF});
+    return rx_mat_of(c, m, n);
+}
+
+/* y = the corner of x that has its size, plus the bias if there is one. */
+static void unpad(rx_mat y, rx_mat x, rx_mat bias)
+{
+    each_quad(y.rows, y.cols, [=] __device__(size_t i, size_t j, size_t n) {
+        Quad values = load(rx_row(x, i) + j, 4);
+        store(rx_row(y, i) + j, bias.cols ? plus(values, 1, load(bias.data + j, n)) : values, n);
+    });
+}
+
+template <class Real> static size_t packed_size(size_t outputs, size_t inputs)
+{
+    return round_width(outputs) * round_width(inputs) * sizeof(Real) / sizeof(float);
+}
+
+template <class Real> static void pack_forward(rx_packed *p)
+{
+    if (p->recurrent) return pack_recurrent<Real>(p, false);
+    pad((Real *)p->forward, round_width(p->w.rows), round_width(p->w.cols), p->w, 0);
+}
+
+/* cuBLAS reads the forward copy either way round. */
+template <class Real> static void pack_backward(const rx_packed *p)
+{
+    if (p->recurrent) pack_recurrent<Real>(p, true);
+}
+
+template <class Real> static void project(rx_mat y, rx_mat x, const rx_packed *p)
+{
+    if (!x.rows) return;
+    Visit visit;
+    size_t inputs = round_width(x.cols);
+    const Real *left = operand<Real>(LEFT, x, inputs, 0);
+    unpad(y,
+          multiply(left, false, (const Real *)p->forward, true, round_height(x.rows),
+                   round_width(y.cols), inputs),
+          p->b);
+}
+
+template <class Real> static void project_back(rx_mat dx, rx_mat dy, const rx_packed *p)
+{
+    if (!dy.rows) return;
+    Visit visit;
+    size_t outputs = round_width(dy.cols);
+    const Real *left = operand<Real>(LEFT, dy, outputs, 0);
+    unpad(dx,
+          multiply(left, false, (const Real *)p->forward, false, round_height(dy.rows),
+                   round_width(dx.cols), outputs),
+          rx_mat{});
+}
+
+static size_t outer_scratch(size_t)
+{
+    return 0;
+}
+
+/* A column of ones after x makes the bias's gradient a part of the product. */
+template <class Real> static void add_outer(rx_mat dw, rx_mat db, rx_mat dy, rx_mat x, float *)
+{
+    if (!x.rows) return;
+    Visit visit;
+    size_t outputs = round_width(dy.cols), inputs = round_width(x.cols + 1);
+    const Real *left = operand<Real>(LEFT, dy, outputs, 0);
+    const Real *right = operand<Real>(RIGHT, x, inputs, 1);
+    rx_mat sums = multiply(left, true, right, false, outputs, inputs, round_height(x.rows));
+    each_quad(dw.rows, dw.cols, [=] __device__(size_t o, size_t j, size_t n) {
+        store(rx_row(dw, o) + j, load(rx_row(sums, o) + j, 4), n, RX_ADD);
+        if (!j && db.cols) db.data[o] += rx_row(sums, o)[dw.cols];
+    });
+}
+
+template <class Real> void fill_products(rx_kernels *k)
+{
+    k->packed_size = packed_size<Real>;
+    k->pack_forward = pack_forward<Real>;
+    k->pack_backward = pack_backward<Real>;
+    k->project = project<Real>;
+    k->project_back = project_back<Real>;
+    k->outer_scratch = outer_scratch;
+    k->add_outer = add_outer<Real>;
+}
+
+template void fill_products<float>(rx_kernels *);
+template void fill_products<bf16>(rx_kernels *);
+
+} // namespace rx

@@ -1,0 +1,70 @@
+#include "model/kernels/cuda/recurrence.cuh"
+
+namespace rx
+{
+
+struct Nothing {
+    RX_DEVICE void operator()() const
+    {
+    }
+};
+
+/* A kernel that was compiled for an older card meets only its own block, whatever it runs on. */
+static bool has_teams()
+{
+    cudaFuncAttributes about = {};
+    check(cudaFuncGetAttributes(&about, (const void *)run<BLOCK, Nothing>),
+          "loading relix's kernels");
+    return card.clusters && about.ptxVersion >= 90;
+}
+
+/* Lays out shared memory, and tells whether it is enough. */
+static bool lay_out(Plan *p, unsigned value_bytes)
+{
+    unsigned bands = (unsigned)rx_ceil_div(p->bands, p->team), width = VECTORS * p->wide;
+    p->splits = (unsigned)rx_min(p->depth, rx_max(RECURRERS / WARP / bands, 1));
+    p->pitch = p->depth * SIDE + 16 / value_bytes;
+    p->sums_pitch = bands * SIDE + 4;
+    unsigned vectors = width * p->pitch * value_bytes;
+    unsigned sums = p->splits * width * p->sums_pitch * (unsigned)sizeof(float);
+    unsigned rest = vectors + sums + width * (unsigned)sizeof(Span);
+    unsigned band = p->depth * TILE * value_bytes;
+    if (rest > card.shared_bytes) return false;
+    p->kept = (unsigned)rx_min(bands, (card.shared_bytes - rest) / band);
+    p->vectors_at = p->kept * band;
+    p->sums_at = p->vectors_at + vectors;
+    p->spans_at = p->sums_at + sums;
+    p->bytes = p->vectors_at + rest;
+    return true;
+}
+
+/* A step's cycles, estimated from the published rates of the chip and not from measurements. */
+static double cycles(const Plan &p, size_t sequences, unsigned value_bytes)
+{
+    const double step = 1500, meeting = 600, shared_rate = 128, cache_rate = 32; /* bytes */
+    const double multiply_rate = value_bytes == sizeof(float) ? 32 : 1024;
+    double bands = (double)rx_ceil_div(p.bands, p.team), width = VECTORS * p.wide;
+    double band = p.depth * TILE, traffic = (p.depth + 8 * bands) * SIDE * width * sizeof(float);
+    size_t blocks = rx_ceil_div(sequences, (size_t)width) * p.team;
+    return (double)rx_ceil_div(blocks, card.processors) *
+           (step + (p.team > 1 ? meeting : 0) + p.kept * band * value_bytes / shared_rate +
+            ((bands - p.kept) * band * value_bytes + traffic) / cache_rate +
+            bands * band * width / multiply_rate);
+}
+
+Plan plan_recurrence(size_t outputs, size_t inputs, size_t sequences, size_t value_bytes)
+{
+    static const unsigned most_team = has_teams() ? MOST_TEAM : 1;
+    Plan p = {}, best = {};
+    p.bands = (unsigned)rx_ceil_div(outputs, SIDE);
+    p.depth = (unsigned)rx_ceil_div(inputs, SIDE);
+    double least = INFINITY;
+    for (p.team = 1; p.team <= rx_min(most_team, p.bands); p.team *= 2)
+        for (p.wide = 1; p.wide <= MOST_WIDE && lay_out(&p, (unsigned)value_bytes); p.wide *= 2) {
+            double cost = cycles(p, bucket(sequences), (unsigned)value_bytes);
+            if (cost < least) least = cost, best = p;
+        }
+    return best;
+}
+
+} // namespace rx

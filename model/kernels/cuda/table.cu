@@ -1,0 +1,44 @@
+/* The kernel tables of the two precisions. */
+#include "model/kernels/cuda/kernel.cuh"
+
+#include <mutex>
+
+extern "C" {
+#include "base/plugin.h"
+}
+
+namespace rx
+{
+
+/* A piece keeps a card busy and still takes little of its memory. A smaller share than a thread's
+ * would cost more in merging its gradient than its reading saves. */
+enum { PIECE_TOKENS = 8192, THREAD_TOKENS = 4096 };
+
+template <class Real> static rx_kernels table(const char *name)
+{
+    rx_kernels k = {};
+    k.name = name;
+    k.piece_tokens = PIECE_TOKENS;
+    k.thread_tokens = THREAD_TOKENS;
+    for (auto fill : {fill_memory, fill_products<Real>, fill_rows, fill_sums, fill_lstm<Real>,
+                      fill_attention, fill_route, fill_crf, fill_update})
+        fill(&k);
+    return k;
+}
+
+static rx_status open(const rx_kernels **out, rx_precision precision, size_t neighbour,
+                      rx_error *err)
+{
+    static const rx_kernels tables[] = {table<float>("cuda-fp32"), table<bf16>("cuda-bf16")};
+    static std::mutex lock;
+    std::lock_guard<std::mutex> hold(lock);
+    if (!card.processors) RX_TRY(open_card(neighbour, err));
+    RX_TRY(status(err));
+    *out = &tables[precision];
+    return RX_OK;
+}
+
+} // namespace rx
+
+extern "C" RX_PLUGIN_EXPORT const rx_cuda_plugin rx_cuda = {RX_VERSION, sizeof(rx_kernels),
+                                                            rx::open};
