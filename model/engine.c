@@ -196,6 +196,7 @@ static rx_status deal(rx_engine *e, const rx_work *work, rx_error *err)
     for (worker *w = e->workers; w < e->workers + e->active; w++) {
         RX_TRY(RX_RESERVE(w->share, work->count, err));
         w->share.count = w->load = 0;
+        w->pass.rivals = e->active - 1;
     }
     rx_order_largest_first(e->order.at, work->tokens, work->count);
     worker *least = e->workers;

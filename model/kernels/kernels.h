@@ -35,6 +35,7 @@ typedef struct {
     rx_mat previous; /* [T,H] the state that each token started from */
     rx_ragged tokens;
     bool reverse;
+    size_t rivals; /* other threads at the same work, for whom a device leaves room */
 } rx_recurrence;
 
 /* The mask of a row is a function of its sequence's key, its position there, and the site. */

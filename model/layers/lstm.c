@@ -26,7 +26,8 @@ rx_lstm_state rx_lstm_forward(rx_pass *pass, const rx_lstm *l, rx_mat h, rx_mat 
             .cells = rx_pass_matrix(pass, pass->training ? h.rows : tokens->host.count, units),
             .previous = rx_pass_matrix(pass, h.rows, pass->training ? units : 0),
             .tokens = tokens->staged,
-            .reverse = d};
+            .reverse = d,
+            .rivals = pass->rivals};
         pass->k->lstm(rx_cols(h, d * units, units), &state.way[d], &l->recurrent[d]);
     }
     return state;

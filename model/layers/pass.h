@@ -36,6 +36,7 @@ typedef struct {
     const rx_kernels *k;
     rx_arena host, device;
 
+    size_t rivals; /* see rx_recurrence */
     bool training;
     float dropout;
     const float *weights; /* the model's block, */

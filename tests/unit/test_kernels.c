@@ -182,9 +182,12 @@ static void check_lstm(const rx_kernels *k, size_t units, size_t count, size_t l
     rx_row(c.input, rows / 2)[2] = 1e4F; /* gates must saturate, not overflow */
     rx_row(c.input, rows / 2)[2 * units + 2] = -1e4F;
     rx_mat gates = copy_of(c.input), dh = copy_of(c.dh);
-    rx_recurrence r = {mat_there(gates), mat_there(copy_of(c.h)),
+    rx_recurrence r = {mat_there(gates),
+                       mat_there(copy_of(c.h)),
                        mat_there(rx_cols(copy_of(c.h), 0, training ? units : 0)),
-                       ragged_there(start, count), reverse};
+                       ragged_there(start, count),
+                       reverse,
+                       0};
     rx_packed layer = pack(k, c.w, c.b, true);
     k->lstm(mat_there(c.h), &r, &layer);
     if (training) k->lstm_back(mat_there(dh), &r, &layer);

@@ -24,7 +24,7 @@ struct Plan {
 };
 
 /* The quickest plan that fits the card. It has no team if none does. */
-Plan plan_recurrence(size_t outputs, size_t inputs, size_t sequences, size_t value_bytes);
+Plan plan_recurrence(size_t outputs, size_t inputs, const rx_recurrence &r, size_t value_bytes);
 
 struct Span {
     int32_t origin, length; /* the row of a sequence's first step */
@@ -195,7 +195,7 @@ template <class Real, class Cell> struct Recurrence {
 template <class Real, class Cell> void recur(const Cell &cell, const float *weights, size_t units)
 {
     size_t count = cell.r.tokens.count;
-    Plan p = plan_recurrence(units * Cell::OUTPUTS, cell.vectors().cols, count, sizeof(Real));
+    Plan p = plan_recurrence(units * Cell::OUTPUTS, cell.vectors().cols, cell.r, sizeof(Real));
     if (!p.team)
         return fail("has too little shared memory for an LSTM of %zu units; try fewer, "
                     "--precision bf16, or --device cpu",
