@@ -1,5 +1,5 @@
-# The back end for NVIDIA GPUs, and their exchange through NCCL. Each is a library beside the relix
-# command, which loads it only for --device cuda.
+# The back end for NVIDIA GPUs, and their exchange through NCCL. Each is a library of its own, which
+# relix loads only for --device cuda.
 
 # Machine code for Ampere and Hopper, and code that the driver compiles for later cards.
 set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "The GPUs to build for")
@@ -11,8 +11,11 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
 
 set(plugin_dir "${CMAKE_INSTALL_LIBDIR}/relix")
-file(RELATIVE_PATH to_plugins "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/relix")
-set_target_properties(relix PROPERTIES BUILD_RPATH "${PROJECT_BINARY_DIR}" INSTALL_RPATH "$ORIGIN/${to_plugins}")
+file(RELATIVE_PATH from_command "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}/relix")
+set_target_properties(relix librelix binding PROPERTIES BUILD_RPATH "${PROJECT_BINARY_DIR}")
+set_property(TARGET relix APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${from_command}")
+set_property(TARGET librelix APPEND PROPERTY INSTALL_RPATH "$ORIGIN/relix")
+set_property(TARGET binding APPEND PROPERTY INSTALL_RPATH "$ORIGIN/../..")
 
 # relix_plugin(NAME SOURCES...) makes librelix-NAME.so. Of rx_base it takes the code, not the flags.
 function(relix_plugin name)

@@ -79,7 +79,7 @@ static rx_status load(relix_model *model, const char *path, const char *const *o
         if (!options[1]) return RX_FAIL(err, RX_EINPUT, "the option '%s' has no value", options[0]);
         RX_TRY(rx_options_set(&model->options, options[0], options[1], RX_FROM_FLAG, err));
     }
-    model->threads = model->lineup.place.threads ? model->lineup.place.threads : rx_cores();
+    model->threads = rx_place_threads(&model->lineup.place, rx_cores());
     RX_TRY(rx_lineup_load(&model->lineup, &path, 1, err));
     return describe(model, err);
 }

@@ -150,7 +150,9 @@ rx_status rx_exchange_end_sum(rx_exchange *x, unsigned *votes, rx_status status,
     rx_tensors_sum(x->group, g->dense.data, g->late);
     g->words = &x->total;
     *votes = x->votes;
-    if (g->late) RX_TRY(rx_group_agree(x->group, status, err));
+    /* A device that has just failed gave the sum zeros, and took zeros for the votes. */
+    if (status == RX_OK) status = x->pass.k->sync(err);
+    if (g->late || rx_tensors_on_devices(x->group)) RX_TRY(rx_group_agree(x->group, status, err));
     if (*votes & RX_VOTE_FAILED) agree(x, x->status);
     return outcome(x, err);
 }

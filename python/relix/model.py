@@ -12,6 +12,8 @@ from relix._native import library
 from relix.errors import InputError, RecordError
 
 StrPath = str | os.PathLike[str]
+Device = Literal["cpu", "cuda"]
+Precision = Literal["fp32", "bf16"]
 
 _LEVELS = {None: 0, "sentence": _native.SENTENCE_LEVEL, "bag": _native.BAG_LEVEL}
 
@@ -23,12 +25,21 @@ class Model:
     """Its labels, sizes, threshold and options."""
 
     def __init__(
-        self, path: StrPath, *, threads: int = 0, tagger: StrPath | None = None, kg: StrPath | None = None
+        self,
+        path: StrPath,
+        *,
+        threads: int = 0,
+        tagger: StrPath | None = None,
+        kg: StrPath | None = None,
+        device: Device = "cpu",
+        precision: Precision = "fp32",
     ) -> None:
         files = {name: file for name, file in (("tagger", tagger), ("kg", kg)) if file is not None}
-        self._path, self._threads = os.path.abspath(path), threads
+        place = {"device": device, "precision": precision}
+        self._path, self._threads, self._place = os.path.abspath(path), threads, place
         self._files = {name: os.path.abspath(file) for name, file in files.items()}
-        words = [os.fsencode(word) for option in {"threads": f"{threads:d}", **files}.items() for word in option]
+        named = {"threads": f"{threads:d}", **place, **files}
+        words = [os.fsencode(word) for option in named.items() for word in option]
         self._handle = ctypes.c_void_p()
         options = (ctypes.c_char_p * (len(words) + 1))(*words)
         _native.call(library.relix_load_with, self._handle, os.fsencode(path), options)
@@ -76,20 +87,29 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles load the model again from its path."""
-        return _reload, (self._path, self._threads, self._files)
+        return _reload, (self._path, self._threads, self._files | self._place)
 
     def __repr__(self) -> str:
         files = "".join(f", {name}={file!r}" for name, file in self._files.items())
         return f"relix.load({self._path!r}{files})"
 
 
-def _reload(path: str, threads: int, files: dict[str, str] | None = None) -> Model:
-    return Model(path, threads=threads, **files or {})
+def _reload(path: str, threads: int, options: dict[str, Any] | None = None) -> Model:
+    return Model(path, threads=threads, **options or {})
 
 
-def load(path: StrPath, *, threads: int = 0, tagger: StrPath | None = None, kg: StrPath | None = None) -> Model:
+def load(
+    path: StrPath,
+    *,
+    threads: int = 0,
+    tagger: StrPath | None = None,
+    kg: StrPath | None = None,
+    device: Device = "cpu",
+    precision: Precision = "fp32",
+) -> Model:
     """Load a model file, a run, or the run of an ensemble. Each prediction uses `threads`; 0 means all cores.
 
     `tagger` names a model that finds the mentions, and `kg` a graph for a model of two pairs.
+    `device` and `precision` are those of the command.
     """
-    return Model(path, threads=threads, tagger=tagger, kg=kg)
+    return Model(path, threads=threads, tagger=tagger, kg=kg, device=device, precision=precision)

@@ -33,6 +33,12 @@ def relix(*args, ranks=None, status=0, stdin="", timeout=300, **options):
     return done
 
 
+def unlike_ranks(*commands):
+    """One mpirun whose ranks each have their own arguments."""
+    words = [word for args in commands for word in [":", "-np", "1", RELIX, *args]][1:]
+    return subprocess.run([*MPIRUN, *map(str, words)], capture_output=True, text=True, timeout=120)
+
+
 def json_lines(text):
     return [json.loads(line) for line in text.split("\n") if line]
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from harness import BUILD, MPIRUN, RELIX, relix
+from harness import BUILD, MPIRUN, RELIX, relix, unlike_ranks
 from runs import (
     LONG_STEP,
     distance,
@@ -22,12 +22,6 @@ from runs import (
     train_args,
     weights,
 )
-
-
-def unlike_ranks(*commands):
-    """One mpirun whose ranks each have their own arguments."""
-    words = [word for args in commands for word in [":", "-np", "1", RELIX, *args]][1:]
-    return subprocess.run([*MPIRUN, *map(str, words)], capture_output=True, text=True, timeout=120)
 
 
 @pytest.fixture(scope="module")

@@ -7,12 +7,9 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file
 
-from harness import ROOT, json_lines, relix
+from harness import json_lines, relix
 from runs import train
-
-STORED = ROOT / "tests" / "fixtures" / "models-1"
-PARTS = ROOT / "tests" / "fixtures" / "parts-1"
-SCORES = json.loads((STORED / "scores.json").read_text())
+from stored import CASES, PARTS, SCORES, STORED, assert_same_answers
 
 
 @pytest.mark.parametrize("preset", SCORES)
@@ -31,19 +28,9 @@ def test_a_checkpoint_resumes_to_the_model_that_it_led_to(tmp_path):
         np.testing.assert_allclose(resumed[name], weights, atol=1e-4, err_msg=name)
 
 
-def alike(found, wanted):
-    """The same but for rounding, and for keys that were added since."""
-    if isinstance(wanted, dict):
-        return all(key in found and alike(found[key], value) for key, value in wanted.items())
-    if isinstance(wanted, list):
-        return len(found) == len(wanted) and all(map(alike, found, wanted))
-    return found == pytest.approx(wanted, abs=1e-5)
-
-
-@pytest.mark.parametrize("case", json_lines((PARTS / "answers.jsonl").read_text()), ids=lambda case: case["command"])
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case["command"])
 def test_taggers_graphs_and_vectors_give_the_answers_that_they_gave(case):
-    output = relix(*case["command"].split(), cwd=PARTS).stdout
-    assert alike([json.loads(output)] if "--json" in case["command"] else json_lines(output), case["output"]), output
+    assert_same_answers(case)
 
 
 def test_stored_contextual_and_entity_vectors_reach_a_new_model(tmp_path):

@@ -1,0 +1,227 @@
+"""--device cuda, on a real GPU where there is one, and on the simulator of tests/simulator."""
+
+import json
+import os
+import subprocess
+import sys
+from functools import cache
+
+import pytest
+
+from corpora import mention_records
+from harness import BUILD, MPIRUN, command, json_lines, relix, unlike_ranks, write_lines
+from package import needs_plain_build
+from runs import (
+    Job,
+    distance,
+    few_sentences,
+    make_data,
+    model_bytes,
+    result,
+    the_message,
+    train,
+    train_args,
+    weights,
+)
+from stored import CASES, PARTS, SCORES, STORED, assert_same_answers
+
+SIMULATOR = BUILD / "tests" / "simulator"
+CUDA = ["--device", "cuda"]
+SGD = ["--optimiser", "sgd", "--learning-rate", 0.1, "--steps", 10]
+
+
+@cache
+def doctor():
+    return subprocess.run(command("doctor", *CUDA), capture_output=True, text=True)
+
+
+@pytest.fixture
+def simulate(monkeypatch):
+    """Puts the simulator in the GPU's place, and gives a function that sets its hardware."""
+    if not (SIMULATOR / "librelix-cuda.so").exists():
+        pytest.skip("relix was built without -DRELIX_CUDA=ON")
+    monkeypatch.setenv("LD_LIBRARY_PATH", str(SIMULATOR), prepend=os.pathsep)
+
+    def hardware(**settings):
+        for name, value in settings.items():
+            monkeypatch.setenv(f"SIMULATED_{name.upper()}", str(value))
+
+    hardware(processors=4)
+    return hardware
+
+
+@pytest.fixture(params=["real", "simulated"])
+def gpu(request):
+    if request.param == "simulated":
+        request.getfixturevalue("simulate")
+    elif doctor().returncode:
+        pytest.skip(the_message(doctor()))
+
+
+@pytest.fixture(scope="module")
+def data(tmp_path_factory):
+    return make_data(tmp_path_factory.mktemp("bags"), train=100, dev=5, test=7, bag_size=few_sentences)
+
+
+def assert_steps_agree(data, folder, *options):
+    """Compares how far the weights have moved too, since most of them barely do."""
+    runs = {
+        "start": ["--learning-rate", 0],
+        "cpu": [],
+        "fp32": CUDA,
+        "again": CUDA,
+        "bf16": [*CUDA, "--precision", "bf16"],
+    }
+    for name, more in runs.items():
+        train(data, folder / name, *options, *SGD, *more)
+    assert (result(folder / "fp32")["kernels"], result(folder / "bf16")["kernels"]) == ("cuda-fp32", "cuda-bf16")
+    assert model_bytes(folder / "again") == model_bytes(folder / "fp32")
+    start, cpu, fp32, bf16 = (weights(folder / name) for name in ("start", "cpu", "fp32", "bf16"))
+    moved = distance(start, cpu)
+    assert distance(fp32, cpu) < 1e-3 * min(moved, 1)
+    assert distance(fp32, cpu) < distance(bf16, cpu) < 0.05 * moved
+
+
+@pytest.mark.parametrize("preset", ["enriched", "fast", "capsule", "pcnn-att"])
+def test_ten_steps_agree_with_the_cpu_and_repeat_exactly(gpu, data, tmp_path, preset):
+    assert_steps_agree(data, tmp_path, "--preset", preset)
+
+
+def test_so_do_a_taggers(gpu, tmp_path):
+    records = write_lines(tmp_path / "train", mention_records(100, 0))
+    relix("import", "--train", records, "--out", tmp_path / "data")
+    assert_steps_agree(tmp_path / "data", tmp_path, "--preset", "tagger")
+
+
+def test_so_do_those_with_contextual_and_entity_vectors(gpu, tmp_path):
+    assert_steps_agree(PARTS / "data", tmp_path, "--preset", "enriched")
+
+
+def test_threads_share_a_large_batch(gpu, tmp_path):
+    data = make_data(tmp_path, train=2000, dev=0, test=0)
+    options = ["--preset", "fast", *SGD, "--steps", 2, "--batch-size", 2000]
+    for name, more in {"cpu": [], "gpu": [*CUDA, "--threads", 3], "again": [*CUDA, "--threads", 3]}.items():
+        train(data, tmp_path / name, *options, *more)
+    assert distance(weights(tmp_path / "gpu"), weights(tmp_path / "cpu")) < 1e-5
+    assert model_bytes(tmp_path / "gpu") == model_bytes(tmp_path / "again")
+
+
+def test_a_run_moves_between_cpu_and_gpu(gpu, data, tmp_path):
+    train(data, tmp_path / "cpu", "--preset", "fast", "--steps", 9)
+    for steps, device in [(3, "cuda"), (6, "cpu"), (9, "cuda")]:
+        done = train(data, tmp_path / "both", "--preset", "fast", "--steps", steps, "--device", device)
+    assert "after step 6" in done.stderr
+    assert distance(weights(tmp_path / "both"), weights(tmp_path / "cpu")) < 1e-3
+
+
+@pytest.mark.parametrize("preset", SCORES)
+def test_stored_models_give_their_scores(gpu, preset):
+    files = STORED / f"{preset}.safetensors", STORED / "records.jsonl"
+    for precision, tolerance in [("fp32", 1e-5), ("bf16", 2e-2)]:
+        done = relix("predict", *files, "--scores", "--level", "sentence", *CUDA, "--precision", precision)
+        scores = [line["scores"] for line in json_lines(done.stdout)]
+        assert scores == [pytest.approx(wanted, abs=tolerance) for wanted in SCORES[preset]]
+
+
+def test_stored_taggers_and_graphs_give_their_answers(gpu):
+    for case in CASES:
+        if not case["command"].startswith("dump"):
+            assert_same_answers(case, *CUDA)
+
+
+@needs_plain_build
+def test_python_predicts_on_the_gpu(gpu):
+    script = """if True:
+        import json, pickle, sys, relix
+        model = pickle.loads(pickle.dumps(relix.load(sys.argv[1], device="cuda", precision="bf16")))
+        print(json.dumps(model.predict([json.loads(line) for line in sys.stdin], scores=True)))"""
+    model, records = STORED / "fast.safetensors", (STORED / "records.jsonl").read_text()
+    environment = os.environ | {"PYTHONPATH": str(BUILD / "python")}
+    output = subprocess.check_output([sys.executable, "-c", script, model], input=records, text=True, env=environment)
+    done = relix("predict", model, "--scores", *CUDA, "--precision", "bf16", stdin=records)
+    assert json.loads(output) == json_lines(done.stdout)
+
+
+def assert_two_ranks_agree(data, folder, preset):
+    train(data, folder / "cpu", "--preset", preset, *SGD)
+    for steps in (5, 10):
+        done = train(data, folder / "two", "--preset", preset, *SGD, "--steps", steps, *CUDA, ranks=2)
+    assert "Resuming" in done.stderr and "through MPI" not in done.stderr
+    assert distance(weights(folder / "two"), weights(folder / "cpu")) < 1e-4
+
+
+@pytest.mark.parametrize("preset", ["fast", "capsule"])
+def test_two_ranks_agree_with_one(gpu, data, tmp_path, preset):
+    assert_two_ranks_agree(data, tmp_path, preset)
+
+
+def test_a_gpu_and_a_cpu_rank_keep_identical_weights(gpu, data, tmp_path):
+    """The last checkpoint compares the replicas, and a difference fails the run."""
+    args = train_args(data, tmp_path, "--preset", "fast", "--steps", 10)
+    done = unlike_ranks([*args, *CUDA], args)
+    assert done.returncode == 0, done.stderr
+
+
+def test_seeds_share_a_gpu(gpu, data, tmp_path):
+    options = ["--preset", "fast", "--steps", 4, *CUDA]
+    train(data, tmp_path / "all", *options, "--seeds", "1-2", ranks=2)
+    train(data, tmp_path / "one", *options, "--seed", 2)
+    assert model_bytes(tmp_path / "all" / "seed-2") == model_bytes(tmp_path / "one")
+
+
+def test_ranks_with_a_gpu_each_use_nccl(simulate, data, tmp_path):
+    if not (SIMULATOR / "librelix-nccl.so").exists():
+        pytest.skip("relix was built without NCCL")
+    simulate(gpus=2)
+    ranks = json.loads(relix("doctor", *CUDA, "--json", ranks=3).stdout)["ranks"]
+    assert [rank["gpu"] for rank in ranks] == ["simulator 0", "simulator 1", "simulator 0"]
+    assert_two_ranks_agree(data, tmp_path, "fast")
+    simulate(nccl_fault=1)
+    assert "NCCL cannot start" in the_message(train(data, tmp_path / "run", *CUDA, ranks=2, status=1))
+    train(data, tmp_path / "run", *CUDA, "--steps", 1, ranks=3)
+
+
+@pytest.mark.parametrize(
+    ("hardware", "cause"),
+    [
+        ({"gpus": 0}, "no GPU can be used"),
+        ({"major": 7}, "compute capability 7.0, and relix needs 8.0"),
+        ({"mib": 8}, "GPU 0 (simulator 0) is out of memory"),
+        ({"mib": 36}, "GPU 0 (simulator 0) is out of memory"),
+    ],
+)
+def test_unfit_hardware_is_named(simulate, data, tmp_path, hardware, cause):
+    simulate(**hardware)
+    assert cause in the_message(train(data, tmp_path, *CUDA, "--hidden", 100, status=1))
+
+
+def test_too_large_a_layer_is_refused(simulate, data, tmp_path):
+    simulate(major=8)
+    done = train(data, tmp_path, "--preset", "enriched", "--layers", 1, "--hidden", 1400, *CUDA, status=1)
+    assert "too little shared memory for an LSTM of 1400 units" in the_message(done)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_failing_gpu_loses_nothing(simulate, data, tmp_path, ranks):
+    """The last rank's card fails at each kind of moment, in a checkpoint too, and the run ends as an unbroken one."""
+    options = ["--preset", "fast", "--steps", 4, "--checkpoint-every", "0.000001", *CUDA]
+    train(data, tmp_path / "unbroken", *options, ranks=ranks)
+    alone = command(*train_args(data, tmp_path / "run", *options))
+    for waits in range(20, 200, 2 * ranks - 1):
+        launcher = [*MPIRUN, "-np", 1, *alone, ":", "-np", 1] if ranks > 1 else []
+        with Job([*launcher, "env", f"SIMULATED_FAULT={waits}", *alone]) as job:
+            done = job.finish()
+        if not done.returncode:
+            break
+        assert done.returncode == 1 and "GPU 0 (simulator 0) failed while" in the_message(done), done.stderr
+    assert "Resuming" in done.stderr
+    assert model_bytes(tmp_path / "run") == model_bytes(tmp_path / "unbroken")
+    assert result(tmp_path / "run")["test"] == result(tmp_path / "unbroken")["test"]
+
+
+def test_what_a_host_lacks_is_named(data, tmp_path):
+    assert "--precision bf16 needs --device cuda" in the_message(train(data, tmp_path, "--precision", "bf16", status=2))
+    assert "CPU alone" in the_message(relix("transe", data, "--out", tmp_path / "kg", *CUDA, status=2))
+    built = (BUILD / "librelix-cuda.so").exists()
+    done = train(data, tmp_path, *CUDA, ranks=2, status=1, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})
+    assert ("no GPU" if built else "-DRELIX_CUDA=ON") in the_message(done)
