@@ -34,7 +34,8 @@ typedef struct {
     RX_ARRAY(bool) same_text;
     RX_ARRAY(float) marks;
     RX_ARRAY(size_t) counts;
-    size_t first; /* of this rank's stretch */
+    RX_ARRAY(rx_label) labels; /* of one example */
+    size_t first;              /* of this rank's stretch */
 } evaluator;
 
 static rx_status load_round(evaluator *e, size_t *next, size_t end, rx_error *err)
@@ -89,8 +90,33 @@ static rx_status mark_stretch(evaluator *e, rx_error *err)
     return rx_panel_mark(&e->engines, e->marks.at + e->first * e->panel.width, NULL, &work, err);
 }
 
+/* The tally is one thread's work, so it reads a frame's index, and no sentence, where it can. The
+ * index gives the negative label to pairs that have none. */
+static bool index_is_enough(const evaluator *e)
+{
+    const char *negative = rx_dataset_negative(e->data);
+    return e->tally.level == RX_SENTENCE_LEVEL && !e->tally.parts &&
+           (!negative || rx_means_negative(&e->panel, negative, rx_word_of(negative)));
+}
+
+static rx_status tally_from_index(evaluator *e, rx_error *err)
+{
+    const rx_word *names = rx_dataset_about(e->data)->labels.words.at;
+    for (size_t i = 0; i < e->places.count; i++) {
+        const rx_frame *frame = e->places.at[i].frame;
+        const uint32_t *start = frame->label_start + e->places.at[i].example;
+        e->labels.count = 0;
+        for (const uint32_t *l = frame->labels + start[0]; l < frame->labels + start[1]; l++)
+            RX_TRY(RX_PUSH(e->labels, err, (rx_label){names[*l / 2], *l % 2}));
+        rx_pair pair = {.n_labels = e->labels.count, .labels = e->labels.at};
+        RX_TRY(rx_tally_add_pair(&e->tally, &pair, e->marks.at + i * e->panel.width, err));
+    }
+    return RX_OK;
+}
+
 static rx_status tally_round(evaluator *e, rx_error *err)
 {
+    if (index_is_enough(e)) return tally_from_index(e, err);
     rx_example example = {0};
     for (size_t i = 0; i < e->places.count; i++) {
         if (!e->same_text.at[i]) {
@@ -156,7 +182,8 @@ rx_status rx_evaluate_split(rx_verdict *verdict, const rx_evaluation *how, const
     rx_panel_free(&e.panel);
     rx_arena_free(&e.frames);
     rx_arena_free(&e.sentences);
-    void *arrays[] = {e.places.at, e.tokens.at, e.same_text.at, e.marks.at, e.counts.at};
+    void *arrays[] = {e.places.at, e.tokens.at, e.same_text.at,
+                      e.marks.at,  e.counts.at, e.labels.at};
     for (size_t i = 0; i < RX_COUNT(arrays); i++) free(arrays[i]);
     return s;
 }

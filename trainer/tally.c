@@ -66,7 +66,7 @@ static void note_scores(rx_tally *t, const float *marks, size_t row)
     }
 }
 
-static rx_status add_example(rx_tally *t, const rx_pair *pair, const float *marks, rx_error *err)
+rx_status rx_tally_add_pair(rx_tally *t, const rx_pair *pair, const float *marks, rx_error *err)
 {
     const rx_panel *p = t->panel;
     t->gold.count = 0;
@@ -88,7 +88,8 @@ rx_status rx_tally_add(rx_tally *t, const rx_sentence *sentence, size_t pair, co
         RX_TRY(
             rx_tally_add(&t->parts[rx_assigner_knows(rx_panel_assigner(t->panel), sentence, pair)],
                          sentence, pair, marks, err));
-    if (t->level == RX_SENTENCE_LEVEL) return add_example(t, &sentence->pairs[pair], marks, err);
+    if (t->level == RX_SENTENCE_LEVEL)
+        return rx_tally_add_pair(t, &sentence->pairs[pair], marks, err);
     size_t bag;
     RX_TRY(rx_bags_add(&t->bags, &bag, sentence, pair, marks, err));
     RX_TRY(note_gold(t, &sentence->pairs[pair], bag, err));

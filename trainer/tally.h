@@ -28,6 +28,9 @@ rx_status rx_tally_init(rx_tally *t, const rx_panel *panel, rx_level level, cons
 rx_status rx_tally_add(rx_tally *t, const rx_sentence *sentence, size_t pair, const float *marks,
                        rx_error *err);
 
+/* The same from the pair's labels alone, which is enough at sentence level without a graph. */
+rx_status rx_tally_add_pair(rx_tally *t, const rx_pair *pair, const float *marks, rx_error *err);
+
 /* All pairs of a sentence that had no answer; `tally` is a rx_tally. */
 rx_status rx_tally_miss(void *tally, const rx_sentence *sentence, rx_error *err);
 
