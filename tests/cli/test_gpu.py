@@ -195,6 +195,13 @@ def test_unfit_hardware_is_named(simulate, data, tmp_path, hardware, cause):
     assert cause in the_message(train(data, tmp_path, *CUDA, "--hidden", 100, status=1))
 
 
+def test_batches_of_unlike_sizes_share_their_graphs(simulate, data, tmp_path):
+    simulate(idle=1, counts=1)
+    done = train(data, tmp_path, "--preset", "enriched", "--epochs", 40, *CUDA)
+    counts, steps = json.loads(done.stderr.splitlines()[-1]), result(tmp_path)["steps"]
+    assert counts["graphs"] < steps / 10 and counts["replays"] > 1.8 * steps  # the gradient, and the update
+
+
 def test_too_large_a_layer_is_refused(simulate, data, tmp_path):
     simulate(major=8)
     done = train(data, tmp_path, "--preset", "enriched", "--layers", 1, "--hidden", 1400, *CUDA, status=1)

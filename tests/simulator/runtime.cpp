@@ -2,6 +2,7 @@
  * limits. */
 #include "tests/simulator/simulator.hpp"
 
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <cublas_v2.h>
@@ -32,12 +33,24 @@ struct cublasContext {
 
 static const long gpus = setting("SIMULATED_GPUS", 1), major = setting("SIMULATED_MAJOR", 9);
 static const int shared_bytes = (major >= 9 ? 227 : 163) << 10;
-static long waits_left = setting("SIMULATED_FAULT", -1);
+static const long fault = setting("SIMULATED_FAULT", -1);
 static std::mutex lock;
 static bool broken;
 static std::map<const void *, int> allowed_shared;
 static thread_local int chosen = -1;
 static thread_local bool capturing;
+
+static struct Counts {
+    std::atomic<size_t> launches, graphs, replays, waits;
+
+    ~Counts()
+    {
+        if (setting("SIMULATED_COUNTS", 0))
+            fprintf(stderr,
+                    "{\"launches\": %zu, \"graphs\": %zu, \"replays\": %zu, \"waits\": %zu}\n",
+                    +launches, +graphs, +replays, +waits);
+    }
+} counts;
 
 int simulator::current_gpu()
 {
@@ -133,7 +146,7 @@ cudaError_t cudaStreamSynchronize(cudaStream_t stream)
 {
     Hold hold(lock);
     if (stream->capture) return cudaErrorStreamCaptureUnsupported;
-    broken |= waits_left-- == 0;
+    broken |= (long)counts.waits++ == fault;
     for (const auto &work : stream->queued) broken = broken || !work();
     stream->queued.clear();
     return broken ? cudaErrorIllegalAddress : cudaSuccess;
@@ -178,6 +191,7 @@ cudaError_t cudaLaunchKernelExC(const cudaLaunchConfig_t *config, const void *fu
     if (!l.blocks || l.threads > 1024) return cudaErrorInvalidConfiguration;
     if ((config->numAttrs && major < 9) || l.cluster > 8 || l.blocks % l.cluster)
         return cudaErrorInvalidClusterSize;
+    counts.launches++;
     return enqueue(config->stream, [=] { return compute(l); });
 }
 
@@ -198,6 +212,7 @@ cudaError_t cudaStreamEndCapture(cudaStream_t stream, cudaGraph_t *graph)
 
 cudaError_t cudaGraphInstantiate(cudaGraphExec_t *ready, cudaGraph_t graph, unsigned long long)
 {
+    counts.graphs++;
     *ready = new CUgraphExec_st{graph->work};
     return cudaSuccess;
 }
@@ -216,6 +231,7 @@ cudaError_t cudaGraphExecDestroy(cudaGraphExec_t graph)
 
 cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream)
 {
+    counts.replays++;
     return enqueue(stream, [=] {
         for (const auto &work : graph->work)
             if (!work()) return false;

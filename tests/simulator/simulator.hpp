@@ -10,7 +10,8 @@
  * The environment sets the hardware: SIMULATED_GPUS (1), SIMULATED_MAJOR (9), SIMULATED_PROCESSORS
  * (8) and SIMULATED_MIB (4096). SIMULATED_NCCL_FAULT=1 keeps NCCL from starting, and
  * SIMULATED_FAULT is the number of waits after which the card fails. With SIMULATED_IDLE=1 no
- * kernel runs and memory holds zeros, which leaves the host's share of the time. */
+ * kernel runs and memory holds zeros, which leaves the host's share of the time. With
+ * SIMULATED_COUNTS=1 the last line of standard error counts the calls. */
 #pragma once
 
 #include <cstddef>
