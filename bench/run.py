@@ -206,8 +206,8 @@ class Bench:
         row("Predict one sentence from process start, median", f"{1e3 * starts[10]:.0f} ms")
 
 
-def row(*cells: str) -> None:
-    print("| " + " | ".join([*cells, *[""] * (6 - len(cells))]) + " |", flush=True)
+def row(*cells: str, width: int = 6) -> None:
+    print("| " + " | ".join([*cells, *[""] * (width - len(cells))]) + " |", flush=True)
 
 
 def main() -> None:

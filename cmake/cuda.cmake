@@ -31,7 +31,9 @@ target_link_libraries(relix-cuda PRIVATE CUDA::cublas)
 target_compile_options(relix-cuda PRIVATE --extended-lambda --ftz=true -Xcompiler=-Wall,-Wextra,-Wno-unknown-pragmas
                        $<$<BOOL:${RELIX_WERROR}>:--Werror=all-warnings -Xcompiler=-Werror>)
 set_source_files_properties(model/kernels/cuda/update.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
-install(TARGETS relix-cuda DESTINATION "${plugin_dir}")
+# clang-tidy reads this source as the simulator compiles it, and only there do the sanitizers reach it.
+set_target_properties(relix-cuda PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ${RELIX_SANITIZE})
+install(TARGETS relix-cuda DESTINATION "${plugin_dir}" OPTIONAL)
 
 find_path(nccl_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 find_library(nccl_LIBRARY nccl HINTS "${CUDAToolkit_LIBRARY_DIR}")

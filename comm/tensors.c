@@ -31,7 +31,7 @@ static bool survey(rx_group *group)
     }
     free(cards);
     free(counts);
-    float sharing = !own;
+    float sharing = own ? 0 : 1;
     rx_group_sum(group, &sharing, 1);
     return sharing == 0;
 }

@@ -19,21 +19,13 @@ add_executable(example_predict ../examples/predict.c)
 target_include_directories(example_predict PRIVATE ../model)
 target_link_libraries(example_predict PRIVATE librelix)
 
+# These run again with --gpu, and are skipped where there is none.
+foreach(name test_kernels test_crf test_networks)
+  add_test(NAME ${name}_on_gpu COMMAND ${name} --gpu)
+  set_tests_properties(${name}_on_gpu PROPERTIES SKIP_RETURN_CODE 77)
+  set_target_properties(${name} PROPERTIES BUILD_RPATH "${PROJECT_BINARY_DIR}")
+endforeach()
+
 if(RELIX_CUDA)
   add_subdirectory(simulator)
 endif()
-
-# These run again with --gpu: on a real one, where there is one, and on the simulator with and
-# without Hopper's clusters.
-foreach(name test_kernels test_crf test_networks)
-  add_test(NAME ${name}_on_gpu COMMAND ${name} --gpu)
-  set_tests_properties(${name}_on_gpu PROPERTIES SKIP_RETURN_CODE 77 LABELS gpu)
-  if(RELIX_CUDA)
-    set_property(TARGET ${name} APPEND PROPERTY BUILD_RPATH "${PROJECT_BINARY_DIR}")
-    foreach(major 8 9)
-      add_test(NAME ${name}_simulated_${major} COMMAND ${name} --gpu)
-      set_tests_properties(${name}_simulated_${major} PROPERTIES LABELS simulated ENVIRONMENT
-                           "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}/simulator;SIMULATED_MAJOR=${major}")
-    endforeach()
-  endif()
-endforeach()

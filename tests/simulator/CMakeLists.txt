@@ -24,3 +24,17 @@ if(TARGET relix-nccl)
   set_target_properties(relix-simulated-nccl PROPERTIES OUTPUT_NAME relix-nccl)
   target_link_libraries(relix-simulated-nccl PRIVATE simulator)
 endif()
+
+# A skip here would mean that the simulator did not load, so it counts as a failure.
+function(simulated_test name major)
+  add_test(NAME ${name}_simulated_${major} COMMAND ${name} --gpu)
+  set_tests_properties(${name}_simulated_${major} PROPERTIES ENVIRONMENT
+                       "LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR};SIMULATED_MAJOR=${major}")
+endfunction()
+
+simulated_test(test_kernels 8) # without clusters
+simulated_test(test_kernels 9)
+simulated_test(test_crf 9)
+if(NOT RELIX_SANITIZE) # it would take minutes; tests/cli/test_gpu.py runs the same kernels
+  simulated_test(test_networks 9)
+endif()

@@ -33,7 +33,7 @@ struct Launch {
 };
 
 /* Ends the process if the threads deadlock, or write past their shared memory. */
-void run(const Launch &launch);
+void run(const Launch &what);
 
 enum Scope { WARP, BLOCK, CLUSTER };
 void barrier(Scope scope);

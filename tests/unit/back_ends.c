@@ -24,7 +24,7 @@ void choose_back_ends(int argc, char **argv)
 
 const rx_kernels *back_end(size_t index)
 {
-    return !*gpu ? rx_cpu_kernels(index) : index < RX_COUNT(gpu) ? gpu[index] : NULL;
+    return !*gpu ? rx_cpu_kernels(index) : index <= RX_BF16 ? gpu[index] : NULL;
 }
 
 bool is_bf16(const rx_kernels *k)

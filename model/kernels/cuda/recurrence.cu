@@ -22,7 +22,7 @@ static bool has_teams()
 static bool lay_out(Plan *p, unsigned value_bytes)
 {
     unsigned bands = (unsigned)rx_ceil_div(p->bands, p->team), width = VECTORS * p->wide;
-    p->splits = (unsigned)rx_min(p->depth, rx_max(RECURRERS / WARP / bands, 1));
+    p->splits = (unsigned)rx_min(p->depth, rx_max(RECURRERS / WARP / rx_max(bands, 1), 1));
     p->pitch = p->depth * SIDE + 16 / value_bytes;
     p->sums_pitch = bands * SIDE + 4;
     unsigned vectors = width * p->pitch * value_bytes;

@@ -47,7 +47,7 @@ static void add_runs(rx_mat table, rx_mat partial, rx_mat x, const uint32_t *ord
         for (uint32_t i = run.first; i < run.first + run.count; i++)
             sum += rx_row(x, order ? order[i] : i)[j];
         if (run.target < 0)
-            rx_row(partial, (size_t)~run.target)[j] = sum;
+            rx_row(partial, ~(size_t)run.target)[j] = sum;
         else
             rx_row(table, (size_t)run.target)[j] += sum;
     });
