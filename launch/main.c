@@ -2,6 +2,7 @@
 #include "base/system.h"
 #include "comm/job.h"
 #include "launch/command.h"
+#include "model/options.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -63,13 +64,9 @@ static void report(const rx_error *err, bool verbose)
     if (verbose && err->file) fprintf(stderr, "  raised at %s:%d\n", err->file, err->line);
 }
 
-/* OpenBLAS starts a thread for each core as it loads. relix never uses them, and they spin for a
- * tenth of a second, against its own. Not every build of it has this function. */
-int blas_thread_shutdown_(void) __attribute__((weak));
-
 int main(int argc, char **argv)
 {
-    if (blas_thread_shutdown_) blas_thread_shutdown_();
+    rx_kernels_own_process();
     rx_call call = {.argc = argc - 2, .argv = argv + 2, .rank = rx_launch_of_process().rank};
     if (argc < 2 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
         if (call.rank == 0) print_commands(argc < 2 ? stderr : stdout);

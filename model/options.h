@@ -78,3 +78,6 @@ const char *rx_kernels_name(const rx_kernels *kernels);
 
 /* The name of their GPU, or NULL. */
 const char *rx_kernels_gpu(const rx_kernels *kernels);
+
+/* For a program, and not a library: stops the idle threads of the libraries that kernels use. */
+void rx_kernels_own_process(void);

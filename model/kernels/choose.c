@@ -59,3 +59,12 @@ const char *rx_kernels_gpu(const rx_kernels *kernels)
 {
     return kernels->device ? kernels->device->name : NULL;
 }
+
+/* OpenBLAS starts a thread for each core as it loads. relix never uses them, and they spin for a
+ * tenth of a second, against its own. Not every build of it has this function. */
+int blas_thread_shutdown_(void) __attribute__((weak));
+
+void rx_kernels_own_process(void)
+{
+    if (blas_thread_shutdown_) blas_thread_shutdown_();
+}
