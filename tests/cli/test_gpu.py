@@ -88,9 +88,19 @@ def test_ten_steps_agree_with_the_cpu_and_repeat_exactly(gpu, data, tmp_path, pr
 
 
 def test_so_do_a_taggers(gpu, tmp_path):
-    records = write_lines(tmp_path / "train", mention_records(100, 0))
-    relix("import", "--train", records, "--out", tmp_path / "data")
+    """With more tags than a warp has lanes."""
+    records = list(mention_records(100, 0))
+    for number, record in enumerate(records):
+        for entity in record["entities"]:
+            entity["type"] += str(number % 5)
+    relix("import", "--train", write_lines(tmp_path / "train", records), "--out", tmp_path / "data")
     assert_steps_agree(tmp_path / "data", tmp_path, "--preset", "tagger")
+
+
+@pytest.mark.parametrize("preset", ["fast", "capsule"])
+def test_so_do_those_with_many_labels(gpu, tmp_path, preset):
+    data = make_data(tmp_path, train=300, dev=0, test=0, cues={f"r{i}": f"cue{i}" for i in range(40)})
+    assert_steps_agree(data, tmp_path, "--preset", preset, "--batch-size", 4)
 
 
 def test_so_do_those_with_contextual_and_entity_vectors(gpu, tmp_path):

@@ -234,6 +234,32 @@ static void scatter_adds_every_row_to_its_id(void **state)
     }
 }
 
+/* More kernels and more staged values than a device's queue starts with room for, three times, so
+ * that it also records and replays them. */
+static void a_long_pass_keeps_its_order_and_its_values(void **state)
+{
+    enum { KERNELS = 700, WIDTH = 1000 };
+    const rx_kernels *k = *state;
+    rx_mat given = random_matrix(KERNELS, WIDTH), sum = random_matrix(1, WIDTH);
+    for (size_t round = 0; round < 3; round++) {
+        rx_mat before = copy_of(sum);
+        mirror_push();
+        uint64_t entered = k->enter();
+        for (size_t i = 0; i < KERNELS; i++) {
+            const float *row =
+                k->stage(rx_row(given, (i + round) % KERNELS), WIDTH * sizeof(float));
+            k->copy(mat_there(sum), rx_mat_of((float *)row, 1, WIDTH), RX_ADD);
+        }
+        k->leave(entered);
+        mirror_pull();
+        for (size_t j = 0; j < WIDTH; j++) {
+            float want = before.data[j];
+            for (size_t i = 0; i < KERNELS; i++) want += rx_row(given, (i + round) % KERNELS)[j];
+            expect(sum, 0, j, want, 0);
+        }
+    }
+}
+
 enum { D = 8, PARENTS = 19, CHANNELS = 7, ROWS = 81, CHILDREN = ROWS * CHANNELS };
 
 /* Returns the new length. */
@@ -379,9 +405,13 @@ int main(int argc, char **argv)
     void *k;
     for (size_t i = 0; (k = (void *)back_end(i)); i++) {
         const struct CMUnitTest tests[] = {
-            TEST(products_match_their_definition),  TEST(lstm_matches_its_definition),
-            TEST(scatter_adds_every_row_to_its_id), TEST(routing_matches_the_algorithm_with_votes),
-            TEST(dropout_keeps_the_right_share),    TEST(update_is_right_and_the_same_everywhere),
+            TEST(products_match_their_definition),
+            TEST(lstm_matches_its_definition),
+            TEST(scatter_adds_every_row_to_its_id),
+            TEST(a_long_pass_keeps_its_order_and_its_values),
+            TEST(routing_matches_the_algorithm_with_votes),
+            TEST(dropout_keeps_the_right_share),
+            TEST(update_is_right_and_the_same_everywhere),
         };
         printf("kernels: %s\n", rx_kernels_name(k));
         failed += cmocka_run_group_tests(tests, NULL, NULL);

@@ -85,6 +85,31 @@ static void pool_back_weights(rx_mat dweights, rx_mat dy, rx_mat x, rx_ragged to
     });
 }
 
+static void tanh_max(rx_mat y, rx_mat where, rx_mat x, const int32_t *start)
+{
+    each(y.rows, y.cols, [=] __device__(size_t i, size_t j) {
+        float most = start[i] < start[i + 1] ? -INFINITY : 0;
+        int32_t best = 0;
+        for (int32_t t = start[i]; t < start[i + 1]; t++) {
+            float value = rx_row(x, (size_t)t)[j];
+            if (!(value <= most)) most = value, best = t - start[i];
+        }
+        rx_row(y, i)[j] = tangent(most);
+        rx_row(where, i)[j] = (float)best;
+    });
+}
+
+static void tanh_max_back(rx_mat x, rx_mat dy, rx_mat where, const int32_t *start)
+{
+    each(dy.rows, dy.cols, [=] __device__(size_t i, size_t j) {
+        int32_t best = start[i] + (int32_t)rx_row(where, i)[j];
+        for (int32_t t = start[i]; t < start[i + 1]; t++) {
+            float *value = rx_row(x, (size_t)t) + j, y = t == best ? tangent(*value) : 1;
+            *value = rx_row(dy, i)[j] * (1 - y * y);
+        }
+    });
+}
+
 static void softmax_rows(rx_mat y)
 {
     each_warp(y.rows, [=] __device__(size_t i, unsigned lane) {
@@ -122,6 +147,8 @@ void fill_attention(rx_kernels *k)
     k->pool = pool;
     k->pool_back = pool_back;
     k->pool_back_weights = pool_back_weights;
+    k->tanh_max = tanh_max;
+    k->tanh_max_back = tanh_max_back;
     k->softmax_rows = softmax_rows;
     k->cross_entropy = cross_entropy;
     k->margin_loss = margin_loss;

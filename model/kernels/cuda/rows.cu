@@ -66,31 +66,6 @@ static void scale_rows(rx_mat y, rx_mat x, rx_mat weights, float scale, rx_write
     });
 }
 
-static void tanh_max(rx_mat y, rx_mat where, rx_mat x, const int32_t *start)
-{
-    each(y.rows, y.cols, [=] __device__(size_t i, size_t j) {
-        float most = start[i] < start[i + 1] ? -INFINITY : 0;
-        int32_t best = 0;
-        for (int32_t t = start[i]; t < start[i + 1]; t++) {
-            float value = rx_row(x, (size_t)t)[j];
-            if (!(value <= most)) most = value, best = t - start[i];
-        }
-        rx_row(y, i)[j] = tangent(most);
-        rx_row(where, i)[j] = (float)best;
-    });
-}
-
-static void tanh_max_back(rx_mat x, rx_mat dy, rx_mat where, const int32_t *start)
-{
-    each(dy.rows, dy.cols, [=] __device__(size_t i, size_t j) {
-        int32_t best = start[i] + (int32_t)rx_row(where, i)[j];
-        for (int32_t t = start[i]; t < start[i + 1]; t++) {
-            float *value = rx_row(x, (size_t)t) + j, y = t == best ? tangent(*value) : 1;
-            *value = rx_row(dy, i)[j] * (1 - y * y);
-        }
-    });
-}
-
 void fill_rows(rx_kernels *k)
 {
     k->zero = zero;
@@ -99,8 +74,6 @@ void fill_rows(rx_kernels *k)
     k->dropout = dropout;
     k->row_dot = row_dot;
     k->scale_rows = scale_rows;
-    k->tanh_max = tanh_max;
-    k->tanh_max_back = tanh_max_back;
 }
 
 } // namespace rx
