@@ -29,7 +29,8 @@ typedef struct {
 
 /* The tokens between each pair's entities. */
 typedef struct {
-    const int32_t *rows, *start; /* staged: their rows of h; by example, its first among them */
+    const int32_t *rows;  /* of h, on the host */
+    const int32_t *start; /* staged: by example, its first among them */
     rx_mat states, where;
 } gaps;
 
@@ -196,9 +197,9 @@ static gaps read_gaps(rx_pass *pass, const rx_piece *piece, rx_mat y, rx_mat h)
                 rows[count++] = t;
     }
     start[piece->count] = count;
-    gaps g = {rx_pass_ids(pass, rows, (size_t)count), rx_pass_ids(pass, start, piece->count + 1),
+    gaps g = {rows, rx_pass_ids(pass, start, piece->count + 1),
               rx_pass_matrix(pass, (size_t)count, h.cols), rx_pass_matrix(pass, y.rows, y.cols)};
-    pass->k->gather(g.states, h, g.rows, 1, RX_SET);
+    rx_embed(pass, g.states, h, rows);
     pass->k->tanh_max(y, g.where, g.states, g.start);
     rx_drop(pass, y, &piece->singles, SITE_GAP);
     return g;
