@@ -134,6 +134,9 @@ static void encode(const rx_model *model, rx_pass *pass, const rx_piece *piece, 
     rx_mat shared = piece->source ? rx_pass_matrix(pass, gates.rows, h.cols) : h;
     s->lstm[top] = rx_lstm_forward(pass, &l->lstm[top], shared, gates, &piece->texts);
     if (piece->source) rx_embed(pass, h, shared, piece->source);
+    if (pass->training || !model->shares_texts || !model->lexicon.inverse) return;
+    s->attention.texts = shared;
+    if (piece->source) s->attention.source = rx_pass_ids(pass, piece->source, h.rows);
 }
 
 static void encode_back(const rx_model *model, rx_pass *pass, const rx_piece *piece, const state *s,

@@ -33,10 +33,30 @@ static rx_mat literal(const rx_attention *a, rx_mat z)
     return rx_cols(z, a->per_token.w.cols, z.cols - a->per_token.w.cols);
 }
 
+/* The same sum in the same order, whether or not texts are shared. */
+static rx_mat project_by_text(rx_pass *pass, const rx_attention *a, const rx_attention_state *s)
+{
+    const rx_kernels *k = pass->k;
+    size_t outputs = a->per_token.w.rows;
+    rx_mat y = rx_pass_matrix(pass, s->z.rows, outputs);
+    rx_mat of_texts = rx_pass_matrix(pass, s->texts.rows, outputs);
+    rx_mat locals = rx_cols(s->z, a->states, a->per_token.w.cols - a->states);
+    k->project_part(of_texts, s->texts, &a->per_token, 0);
+    if (locals.cols) k->project_part(y, locals, &a->per_token, a->states);
+    rx_write write = locals.cols ? RX_ADD : RX_SET;
+    if (s->source)
+        k->gather(y, of_texts, s->source, 1, write);
+    else
+        k->copy(y, of_texts, write);
+    return y;
+}
+
 void rx_attention_forward(rx_pass *pass, const rx_attention *a, rx_attention_state *s, rx_mat y)
 {
     const rx_kernels *k = pass->k;
-    s->hidden = rx_linear_forward(pass, &a->per_token, projected(a, s->z));
+    s->hidden = s->texts.cols && k->project_part
+                    ? project_by_text(pass, a, s)
+                    : rx_linear_forward(pass, &a->per_token, projected(a, s->z));
     if (s->g.cols)
         k->gather(s->hidden, rx_linear_forward(pass, &a->per_sentence, s->g),
                   rx_pass_ids(pass, s->sentence_of, s->z.rows), 1, RX_ADD);

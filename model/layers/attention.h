@@ -21,6 +21,10 @@ typedef struct {
     rx_mat z, g; /* [T,states+locals] and [S,globals] */
     const rx_sequences *tokens;
     const int32_t *sentence_of; /* by token, on the host */
+    /* Optional, outside training: z's states with each text once, and by token its row there
+     * (staged), or NULL if no text is shared. A text's states are then projected once. */
+    rx_mat texts;
+    const int32_t *source;
     rx_mat hidden, weights, pooled;
 } rx_attention_state;
 
