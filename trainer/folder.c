@@ -8,7 +8,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define RECIPE_FILE "recipe.json"
 #define CONFIG_FILE "config.json"
 #define LOG_FILE "log.jsonl"
 #define LOCK_FILE "relix.lock"
@@ -30,13 +29,13 @@ static rx_status cannot_write(const rx_folder *folder, const char *name, rx_erro
 
 static rx_status refuse_others_files(const rx_folder *folder, rx_error *err)
 {
-    static const char *const names[] = {RECIPE_FILE,    CONFIG_FILE,   LOG_FILE,
+    static const char *const names[] = {RX_RECIPE_FILE, CONFIG_FILE,   LOG_FILE,
                                         RX_RESULT_FILE, RX_MODEL_FILE, RX_CHECKPOINT_FOLDER};
     if (rx_is_dataset(folder->path))
         return RX_FAIL(err, RX_EINPUT, "%s holds imported data; choose another --out",
                        folder->path);
     json_object *recipe;
-    rx_json_read(&recipe, rx_folder_file(folder, RECIPE_FILE).text, err);
+    rx_json_read(&recipe, rx_folder_file(folder, RX_RECIPE_FILE).text, err);
     bool ours = rx_json_get_text(recipe, "data") && json_object_object_get_ex(recipe, "init", NULL);
     json_object_put(recipe);
     for (size_t i = 0; i < RX_COUNT(names) && !ours; i++)
@@ -81,7 +80,7 @@ rx_status rx_folder_open(rx_folder *folder, const char *path, json_object *recip
     RX_TRY(lock(folder, err));
     if (!holds_work(folder)) return RX_OK;
     json_object *saved;
-    RX_TRY(rx_json_read(&saved, rx_folder_file(folder, RECIPE_FILE).text, err));
+    RX_TRY(rx_json_read(&saved, rx_folder_file(folder, RX_RECIPE_FILE).text, err));
     rx_status s = rx_recipe_compare(saved, recipe, err);
     json_object_put(saved);
     if (s == RX_OK) return s;
@@ -93,7 +92,7 @@ rx_status rx_folder_describe(const rx_folder *folder, json_object *recipe, json_
                              rx_error *err)
 {
     if (!holds_work(folder))
-        RX_TRY(rx_json_write(rx_folder_file(folder, RECIPE_FILE).text, recipe, err));
+        RX_TRY(rx_json_write(rx_folder_file(folder, RX_RECIPE_FILE).text, recipe, err));
     return rx_json_write(rx_folder_file(folder, CONFIG_FILE).text, config, err);
 }
 
