@@ -22,7 +22,7 @@ static bool has_teams()
 static bool lay_out(Plan *p, unsigned value_bytes)
 {
     unsigned bands = (unsigned)rx_ceil_div(p->bands, p->team), width = VECTORS * p->wide;
-    p->splits = (unsigned)rx_min(p->depth, rx_max(RECURRERS / WARP / rx_max(bands, 1), 1));
+    p->splits = (unsigned)rx_min(p->depth, rx_max(RECURRERS / WARP / bands, 1));
     p->pitch = p->depth * SIDE + 16 / value_bytes;
     p->sums_pitch = bands * SIDE + 4;
     unsigned vectors = width * p->pitch * value_bytes;
@@ -30,7 +30,7 @@ static bool lay_out(Plan *p, unsigned value_bytes)
     unsigned rest = vectors + sums + width * (unsigned)sizeof(Span);
     unsigned band = p->depth * TILE * value_bytes;
     if (rest > card.shared_bytes) return false;
-    p->kept = (unsigned)rx_min(bands, (card.shared_bytes - rest) / band);
+    p->kept = (unsigned)rx_min(bands, (card.shared_bytes - rest) / rx_max(band, 1));
     p->vectors_at = p->kept * band;
     p->sums_at = p->vectors_at + vectors;
     p->spans_at = p->sums_at + sums;
