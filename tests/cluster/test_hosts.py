@@ -2,7 +2,9 @@
 
 import json
 import os
+import signal
 import subprocess
+import time
 
 import pytest
 
@@ -57,7 +59,11 @@ def test_a_cut_link_ends_the_job_and_the_same_command_resumes(data, hosts, tmp_p
     words = hosts.command(RELIX, *train_args(data, run, *OPTIONS, "--watchdog", 10))
     with Job(words, env=environment) as job:
         job.reach(run, 30)
+        # TCP probes only an idle connection, so the launcher's last message must be acknowledged first.
+        job.signal_rank(0, signal.SIGSTOP)
+        time.sleep(0.5)
         hosts.set_link("down")
+        job.signal_rank(0, signal.SIGCONT)
         done = job.finish(seconds=60)
     assert done.returncode not in (0, 75)
     assert "rank 1 on host2 has not answered" in done.stderr
