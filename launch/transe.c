@@ -123,7 +123,7 @@ static rx_status embed(job *j, const char *source, rx_error *err)
 {
     const rx_kernels *kernels;
     const rx_triples *facts = &j->graph.facts;
-    size_t threads = j->place.threads ? j->place.threads : rx_cores();
+    size_t threads = rx_place_threads(&j->place, rx_cores());
     if (j->place.device != RX_CPU)
         return RX_FAIL(err, RX_EINPUT, "transe runs on the CPU alone; leave out --device");
     RX_TRY(rx_kernels_choose(&kernels, &j->place, err));

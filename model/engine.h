@@ -29,7 +29,7 @@ rx_status rx_engine_create(rx_engine **out, const rx_model *model, const rx_data
 
 /* Writes scores[count,classes] on the host and, unless `attention` is NULL, each example's weights
  * to attention[i], summing to 1. A tagger has no scores, and writes each token's tag there.
- * An example's results depend on nothing but it and the kernels. */
+ * On a CPU an example's results depend on nothing but it and the kernels. */
 rx_status rx_engine_score(rx_engine *engine, rx_mat scores, float *const *attention,
                           const rx_work *work, rx_error *err);
 

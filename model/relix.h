@@ -43,8 +43,8 @@ RELIX_API relix_status relix_load(relix_model **out, const char *path, size_t th
  *
  *     const char *options[] = {"tagger", "tagger-run", "threads", "1", NULL};
  *
- * The names are "tagger", "kg", "assign", "threads", "device" and "kernels". With a tagger, or if
- * the model is one, records need no mentions, and may be raw text. */
+ * The names are "tagger", "kg", "assign", "threads", "device", "precision" and "kernels". With a
+ * tagger, or if the model is one, records need no mentions, and may be raw text. */
 RELIX_API relix_status relix_load_with(relix_model **out, const char *path,
                                        const char *const *options, relix_error *error);
 

@@ -23,9 +23,7 @@ RX_SHARED philox4x32_ctr_t rx_mask_bits(uint64_t key, uint32_t site, uint32_t po
 {
     uint32_t start = odds >> RX_MASK_DIGITS ? ~0U : 0;
     philox4x32_ctr_t kept = {{start, start, start, start}};
-    int lowest = 0;
-    while (lowest < RX_MASK_DIGITS && !(odds >> lowest & 1)) lowest++;
-    for (int digit = lowest; digit < RX_MASK_DIGITS; digit++) {
+    for (int digit = rx_lowest_bit(odds); digit < RX_MASK_DIGITS; digit++) {
         philox4x32_ctr_t fair =
             rx_random_bits(key, (uint64_t)site << 32 | position, (uint64_t)digit << 32 | chunk);
         for (int i = 0; i < 4; i++)

@@ -31,9 +31,8 @@ rx_mat rx_capsules_forward(rx_pass *pass, const rx_capsules *c, rx_capsules_stat
     s->tokens = tokens;
     s->windows = rx_pass_matrix(pass, host.rows + host.count, 2 * x.cols);
     for (size_t right = 0; right < 2; right++)
-        k->gather(rx_cols(s->windows, right * x.cols, x.cols), x,
-                  rx_pass_ids(pass, tokens_of_windows(pass, host, right), s->windows.rows), 1,
-                  RX_SET);
+        rx_embed(pass, rx_cols(s->windows, right * x.cols, x.cols), x,
+                 tokens_of_windows(pass, host, right));
 
     int32_t *start = RX_TAKE(&pass->host, int32_t, host.count + 1);
     for (size_t i = 0; i <= host.count; i++) start[i] = host.start[i] + (int32_t)i;

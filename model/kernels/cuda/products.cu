@@ -77,28 +77,28 @@ template <class Real> static void pack_backward(const rx_packed *p)
     if (p->recurrent) pack_recurrent<Real>(p, true);
 }
 
-template <class Real> static void project(rx_mat y, rx_mat x, const rx_packed *p)
+/* y = x w^T, or x w, plus the bias if there is one. */
+template <class Real>
+static void apply(rx_mat y, rx_mat x, const rx_packed *p, bool transposed, rx_mat bias)
 {
     if (!x.rows) return;
     Visit visit;
-    size_t inputs = round_width(x.cols);
-    const Real *left = operand<Real>(LEFT, x, inputs, 0);
+    size_t inner = round_width(x.cols);
+    const Real *left = operand<Real>(LEFT, x, inner, 0);
     unpad(y,
-          multiply(left, false, (const Real *)p->forward, true, round_height(x.rows),
-                   round_width(y.cols), inputs),
-          p->b);
+          multiply(left, false, (const Real *)p->forward, transposed, round_height(x.rows),
+                   round_width(y.cols), inner),
+          bias);
+}
+
+template <class Real> static void project(rx_mat y, rx_mat x, const rx_packed *p)
+{
+    apply<Real>(y, x, p, true, p->b);
 }
 
 template <class Real> static void project_back(rx_mat dx, rx_mat dy, const rx_packed *p)
 {
-    if (!dy.rows) return;
-    Visit visit;
-    size_t outputs = round_width(dy.cols);
-    const Real *left = operand<Real>(LEFT, dy, outputs, 0);
-    unpad(dx,
-          multiply(left, false, (const Real *)p->forward, false, round_height(dy.rows),
-                   round_width(dx.cols), outputs),
-          rx_mat{});
+    apply<Real>(dx, dy, p, false, {});
 }
 
 static size_t outer_scratch(size_t)
