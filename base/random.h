@@ -47,24 +47,24 @@ static inline float rx_random_unit(uint32_t bits)
 /* A sequence of draws under one key. */
 typedef struct {
     uint64_t key, drawn;
-} rx_stream;
+} rx_rng;
 
-static inline rx_stream rx_stream_of(uint64_t seed, rx_random_use use, uint64_t index)
+static inline rx_rng rx_rng_of(uint64_t seed, rx_random_use use, uint64_t index)
 {
-    return (rx_stream){rx_random(seed, use, index), 0};
+    return (rx_rng){rx_random(seed, use, index), 0};
 }
 
 /* In [0, n). */
-static inline size_t rx_stream_below(rx_stream *s, size_t n)
+static inline size_t rx_rng_below(rx_rng *s, size_t n)
 {
     return (size_t)((__uint128_t)rx_random(s->key, s->drawn++, 0) * n >> 64);
 }
 
 /* Fills order with 0..n-1, shuffled. */
-static inline void rx_stream_permutation(rx_stream *s, uint32_t *order, size_t n)
+static inline void rx_rng_permutation(rx_rng *s, uint32_t *order, size_t n)
 {
     for (size_t i = 0; i < n; i++) {
-        size_t j = rx_stream_below(s, i + 1);
+        size_t j = rx_rng_below(s, i + 1);
         if (j != i) order[i] = order[j];
         order[j] = (uint32_t)i;
     }

@@ -26,7 +26,7 @@ from run import BUILD, DATA, MPIRUN, Bench, relix, timed
 RELIX = BUILD / "relix"
 WORKLOADS = {"fast": ("tacred", 200), "capsule": ("nyt", 128)}  # corpus, and the preset's own batch
 LARGE_BATCH = 800
-LEAST_STAGED_TOKENS = 5000  # as in trainer/stages.c
+LEAST_STAGED_TOKENS = 5000  # as in trainer/step/overlap.c
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ function(relix_seal target)
   endif()
 endfunction()
 
-add_library(librelix SHARED model/relix.c)
+add_library(librelix SHARED model/api/relix.c)
 relix_seal(librelix)
 target_link_libraries(librelix PRIVATE rx_model)
-set_target_properties(librelix PROPERTIES OUTPUT_NAME relix EXPORT_NAME relix PUBLIC_HEADER model/relix.h
+set_target_properties(librelix PROPERTIES OUTPUT_NAME relix EXPORT_NAME relix PUBLIC_HEADER model/api/relix.h
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
 
 if(SKBUILD)

@@ -4,7 +4,7 @@
 # BUILD/python, and installed in LIBDIR/relix/python, where the relix command finds it.
 
 file(GLOB sources CONFIGURE_DEPENDS python/*.c)
-add_library(binding MODULE model/relix.c ${sources})
+add_library(binding MODULE model/api/relix.c ${sources})
 relix_seal(binding)
 target_link_libraries(binding PRIVATE rx_trainer)
 set_target_properties(binding PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/python/relix")

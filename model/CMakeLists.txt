@@ -1,6 +1,7 @@
 relix_find(openblas cblas.h openblas)
 
-file(GLOB sources CONFIGURE_DEPENDS *.c layers/*.c kernels/*.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+list(FILTER sources EXCLUDE REGEX "/kernels/cpu/")
 add_library(rx_model STATIC ${sources})
 target_link_libraries(rx_model PUBLIC rx_shards PRIVATE dep::openblas)
 

@@ -55,10 +55,10 @@ rx_status rx_model_declare(rx_model *model, rx_error *err)
     model->layers = calloc(1, model->architecture->size);
     if (!model->layers) return RX_NO_MEMORY(err, "a model");
     model->architecture->declare(model);
-    rx_params_add(&model->params, &model->words, model->lexicon.words.words.count,
+    rx_params_add(&model->params, &model->words, model->vocabulary.words.words.count,
                   model->options.word_size, (rx_initial){RX_UNIFORM, 1}, RX_ROW_A_STRING, "words",
                   "weight");
-    rx_params_add(&model->params, &model->pages, model->lexicon.pages.words.count,
+    rx_params_add(&model->params, &model->pages, model->vocabulary.pages.words.count,
                   model->options.wikipedia_size, (rx_initial){RX_ZERO, 0}, RX_ROW_A_STRING, "pages",
                   "weight");
     if (model->pages.cols != model->options.wikipedia_size)
@@ -76,7 +76,7 @@ static void set_vector(void *context, uint32_t word, const float *vector)
 {
     const vector_sink *sink = context;
     rx_word w = sink->data->words.words.at[word];
-    uint32_t row = rx_table_find(&sink->model->lexicon.words, w.text, w.size);
+    uint32_t row = rx_table_find(&sink->model->vocabulary.words, w.text, w.size);
     memcpy(rx_row(sink->words, row), vector, sink->words.cols * sizeof *vector);
 }
 
@@ -84,7 +84,7 @@ static rx_status set_page(void *context, rx_word key, const float *vector, rx_er
 {
     (void)err;
     const vector_sink *sink = context;
-    uint32_t row = rx_table_find(&sink->model->lexicon.pages, key.text, key.size);
+    uint32_t row = rx_table_find(&sink->model->vocabulary.pages, key.text, key.size);
     memcpy(rx_row(sink->pages, row), vector, sink->pages.cols * sizeof *vector);
     return RX_OK;
 }
@@ -105,7 +105,7 @@ static rx_status read_vectors(const rx_model *model, const rx_dataset *data, rx_
             sink.pages.data = sink.words.data + (model->pages.data - model->words.data);
     }
     rx_status s = words ? rx_dataset_vectors(data, set_vector, &sink, err) : RX_OK;
-    if (s == RX_OK && sink.pages.cols) s = rx_dataset_pages(data, set_page, &sink, err);
+    if (s == RX_OK && sink.pages.cols) s = rx_dataset_entity_vectors(data, set_page, &sink, err);
     if (k->device) {
         k->upload(model->words.data, sink.words.data, bytes);
         free(sink.words.data);
@@ -118,11 +118,11 @@ static void inherit_classes(const rx_model *model, const rx_param *to, const rx_
                             rx_mat old)
 {
     rx_mat (*slice)(rx_mat, size_t, size_t) = to->axis == RX_ROW_A_CLASS ? rx_rows : rx_cols;
-    for (size_t c = 0; c < rx_lexicon_classes(&model->lexicon); c++) {
-        rx_label label = rx_lexicon_label(&model->lexicon, c);
-        uint32_t id = rx_table_find(&from->lexicon.labels, label.name.text, label.name.size);
-        if (c == 0 && model->lexicon.has_negative && from->lexicon.has_negative) id = 0;
-        uint32_t was = rx_lexicon_class(&from->lexicon, id, label.reversed);
+    for (size_t c = 0; c < rx_vocabulary_classes(&model->vocabulary); c++) {
+        rx_label label = rx_vocabulary_label(&model->vocabulary, c);
+        uint32_t id = rx_table_find(&from->vocabulary.labels, label.name.text, label.name.size);
+        if (c == 0 && model->vocabulary.has_negative && from->vocabulary.has_negative) id = 0;
+        uint32_t was = rx_vocabulary_class(&from->vocabulary, id, label.reversed);
         if (was != RX_NO_ID) model->k->copy(slice(*to->view, c, 1), slice(old, was, 1), RX_SET);
     }
 }
@@ -152,8 +152,8 @@ static rx_status build(rx_model *model, const rx_dataset *data, const rx_model *
 {
     const rx_dataset_info *info = rx_dataset_about(data);
     if (!info->train_labels) return RX_FAIL(err, RX_EINPUT, "the data has no training examples");
-    RX_TRY(rx_lexicon_build(&model->lexicon, info, from ? &from->lexicon : NULL,
-                            model->options.mask, err));
+    RX_TRY(rx_vocabulary_build(&model->vocabulary, info, from ? &from->vocabulary : NULL,
+                               model->options.mask, err));
     size_t page_size = model->options.wikipedia_size;
     if (page_size && page_size != info->wikipedia_size)
         return RX_FAIL(err, RX_EINPUT,
@@ -161,7 +161,8 @@ static rx_status build(rx_model *model, const rx_dataset *data, const rx_model *
                        "those as --entities",
                        page_size);
     if (page_size)
-        RX_TRY(rx_lexicon_add_pages(&model->lexicon, data, from ? &from->lexicon : NULL, err));
+        RX_TRY(rx_vocabulary_add_entities(&model->vocabulary, data, from ? &from->vocabulary : NULL,
+                                          err));
     RX_TRY(rx_model_declare(model, err));
     RX_TRY(rx_model_check_data(model, info, err));
     RX_TRY(rx_params_allocate(&model->params, model->k, true, err));
@@ -230,16 +231,16 @@ void rx_model_set_threshold(rx_model *model, float threshold)
 
 json_object *rx_model_describe(const rx_model *model)
 {
-    const rx_lexicon *lexicon = &model->lexicon;
+    const rx_vocabulary *vocabulary = &model->vocabulary;
     json_object *about = json_object_new_object(), *labels = json_object_new_array();
     json_object *options = json_object_new_object();
-    for (size_t i = 0; i < lexicon->labels.words.count; i++)
-        json_object_array_add(labels, json_object_new_string(lexicon->labels.words.at[i].text));
+    for (size_t i = 0; i < vocabulary->labels.words.count; i++)
+        json_object_array_add(labels, json_object_new_string(vocabulary->labels.words.at[i].text));
     rx_options_json(options, rx_model_option_table, &model->options);
     rx_json_set_count(about, "weights", rx_params_count(&model->params));
-    rx_json_set_count(about, "vocabulary", lexicon->words.words.count);
+    rx_json_set_count(about, "vocabulary", vocabulary->words.words.count);
     rx_json_set_text(about, "negative",
-                     lexicon->has_negative ? lexicon->labels.words.at[0].text : NULL);
+                     vocabulary->has_negative ? vocabulary->labels.words.at[0].text : NULL);
     json_object_object_add(about, "labels", labels);
     rx_json_set_real(about, "threshold", model->threshold);
     json_object_object_add(about, "options", options);
@@ -250,7 +251,7 @@ void rx_model_destroy(rx_model *model)
 {
     if (!model) return;
     rx_params_free(&model->params, model->k);
-    rx_lexicon_free(&model->lexicon);
+    rx_vocabulary_free(&model->vocabulary);
     free(model->layers);
     free(model);
 }

@@ -6,7 +6,7 @@
 #include "base/file.h"
 #include "model/kernels/view.h"
 #include "model/options.h"
-#include "shards/dataset.h"
+#include "shards/store/dataset.h"
 
 typedef struct rx_model rx_model;
 

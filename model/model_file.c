@@ -14,7 +14,7 @@ rx_status rx_model_save(const rx_model *model, const char *path, rx_error *err)
     char threshold[32];
     snprintf(threshold, sizeof threshold, "%.9g", model->threshold);
     rx_json_set_text(metadata, "threshold", threshold);
-    rx_lexicon_store(metadata, &model->lexicon);
+    rx_vocabulary_store(metadata, &model->vocabulary);
 
     rx_tensor tensors[RX_MOST_PARAMS];
     for (size_t i = 0; i < model->params.n_tensors; i++)
@@ -41,7 +41,7 @@ static rx_status read_settings(rx_model *model, json_object *metadata, rx_error 
     rx_options_free(&set);
     json_object_put(options);
     if (s == RX_EINPUT) rx_error_prefix(err, "it may be from a later relix");
-    return s == RX_OK ? rx_lexicon_restore(&model->lexicon, metadata, err) : s;
+    return s == RX_OK ? rx_vocabulary_restore(&model->vocabulary, metadata, err) : s;
 }
 
 static rx_status read_model(rx_model *model, const rx_safetensors *file, rx_error *err)

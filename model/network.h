@@ -4,9 +4,9 @@
  * in options.h. */
 #pragma once
 
-#include "model/layers/params.h"
 #include "model/model.h"
-#include "model/piece.h"
+#include "model/runtime/microbatch.h"
+#include "model/runtime/parameters.h"
 
 typedef struct {
     rx_mat scores;    /* [S,classes] logits, or with `margin` the scores themselves */
@@ -20,13 +20,14 @@ typedef struct {
     void (*trim)(rx_model_options *options);
     /* Declares every weight but the word table, model->words, which has word_size columns. */
     void (*declare)(rx_model *model);
-    rx_output (*forward)(const rx_model *model, rx_pass *pass, const rx_piece *piece);
+    rx_output (*forward)(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch);
     /* output.scores now holds their gradient. */
-    void (*backward)(const rx_model *model, rx_pass *pass, const rx_piece *piece, rx_output output);
+    void (*backward)(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch,
+                     rx_output output);
     /* A network that tags tokens has no scores, and gives the tags in place of attention weights.
      * This writes each sentence's loss, times `scale`, and prepares the backward pass. */
-    void (*tag_loss)(const rx_model *model, rx_pass *pass, const rx_piece *piece, rx_output output,
-                     rx_mat losses, float scale);
+    void (*tag_loss)(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch,
+                     rx_output output, rx_mat losses, float scale);
 } rx_architecture;
 
 extern const rx_architecture rx_enriched, rx_capsule, rx_pcnn, rx_tagger;
@@ -41,20 +42,20 @@ struct rx_model {
     rx_model_options options;
     const rx_architecture *architecture;
     const rx_kernels *k;
-    rx_lexicon lexicon;
+    rx_vocabulary vocabulary;
     rx_params params;
     rx_mat words, pages; /* the latter are frozen, and follow the words */
     void *layers;
     float threshold;
     const struct rx_assigner *assigner; /* borrowed, or NULL; see couples.h */
-    const struct rx_panel *taggers;     /* borrowed, or NULL: they find the mentions for it */
+    const struct rx_ensemble *taggers;  /* borrowed, or NULL: they find the mentions for it */
     uint64_t revision;                  /* counts changes to the weights */
 
     /* Set by `declare`. */
     bool margin;       /* it scores each class on its own, and learns by the margin loss */
     bool attends_bags; /* it weighs all of a bag's sentences, instead of taking the best */
-    bool shares_texts; /* outside training, its encoder reads piece->texts */
+    bool shares_texts; /* outside training, its encoder reads microbatch->texts */
 };
 
-/* With options, lexicon and kernels set, declares all weights. Allocating them comes next. */
+/* With options, vocabulary and kernels set, declares all weights. Allocating them comes next. */
 rx_status rx_model_declare(rx_model *model, rx_error *err);

@@ -11,7 +11,7 @@ const rx_option rx_place_option_table[] = {RX_PLACE_OPTIONS(RX_OPTION_ROW){0}};
 
 size_t rx_place_threads(const rx_place_options *place, size_t cores)
 {
-    enum { MOST_FOR_A_GPU = 16 }; /* each holds a piece's activations on the card */
+    enum { MOST_FOR_A_GPU = 16 }; /* each holds a microbatch's activations on the card */
     if (place->threads) return place->threads;
     return place->device == RX_CUDA ? rx_min(cores, MOST_FOR_A_GPU) : cores;
 }

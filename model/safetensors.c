@@ -21,7 +21,7 @@ enum {
     CHECKSUM_AT = LENGTH + sizeof opening - 1,
     DIGITS = sizeof blank - 1,
     LARGEST_HEADER = 100000000, /* the format's own limit */
-    CHUNK = 256 << 10,
+    BATCH = 256 << 10,
 };
 
 static size_t bytes_of(rx_mat m)
@@ -70,7 +70,7 @@ static void put(FILE *out, XXH3_state_t *hash, const void *bytes, size_t size)
 }
 
 static void put_all(FILE *out, const char *header, const rx_tensor *tensors, size_t count,
-                    const rx_kernels *kernels, char *chunk)
+                    const rx_kernels *kernels, char *batch)
 {
     XXH3_state_t hash;
     XXH3_64bits_reset(&hash);
@@ -79,10 +79,10 @@ static void put_all(FILE *out, const char *header, const rx_tensor *tensors, siz
     put(out, &hash, header, strlen(header));
     put(out, &hash, "        ", length - strlen(header));
     for (size_t i = 0; i < count; i++)
-        for (size_t at = 0; at < bytes_of(tensors[i].values); at += CHUNK) {
-            size_t size = rx_min(CHUNK, bytes_of(tensors[i].values) - at);
-            kernels->download(chunk, (const char *)tensors[i].values.data + at, size);
-            put(out, &hash, chunk, size);
+        for (size_t at = 0; at < bytes_of(tensors[i].values); at += BATCH) {
+            size_t size = rx_min(BATCH, bytes_of(tensors[i].values) - at);
+            kernels->download(batch, (const char *)tensors[i].values.data + at, size);
+            put(out, &hash, batch, size);
         }
     /* Seeking fails only with a write, and the commit reports that. */
     if (fseek(out, CHECKSUM_AT, SEEK_SET) == 0)
@@ -95,20 +95,20 @@ rx_status rx_safetensors_write(const char *path, rx_file_format format, json_obj
 {
     json_object *header = header_of(format, metadata, tensors, count);
     const char *text = rx_json_line(header);
-    char *chunk = malloc(CHUNK);
+    char *batch = malloc(BATCH);
     rx_atomic_file file;
     rx_status s;
-    if (!text || !chunk)
+    if (!text || !batch)
         s = RX_NO_MEMORY(err, path);
     else if (strlen(text) > LARGEST_HEADER - LENGTH)
         s = RX_FAIL(err, RX_EINPUT, "%s: the vocabulary passes safetensors' limit of 100 MB", path);
     else if ((s = rx_atomic_open(&file, path, err)) == RX_OK) {
-        put_all(file.stream, text, tensors, count, kernels, chunk);
+        put_all(file.stream, text, tensors, count, kernels, batch);
         s = kernels->sync(err); /* what a failed device gave is not the model */
         if (s == RX_OK) s = rx_atomic_commit(&file, err);
         rx_atomic_discard(&file);
     }
-    free(chunk);
+    free(batch);
     json_object_put(header);
     return s;
 }

@@ -1,10 +1,10 @@
-/* python/binding.h: what the Python package calls besides model/relix.h.
+/* python/binding.h: what the Python package calls besides model/api/relix.h.
  *
  * These are no public interface: the package and its library are always built together. */
 #pragma once
 
-#include "model/public.h"
-#include "shards/reader.h"
+#include "model/api/public.h"
+#include "shards/corpus/reader.h"
 
 /* Writes rx_report's document. `paths` has the runs, and then the folders of --data. */
 RELIX_API relix_status relix_report(relix_answers *out, const char **paths, size_t n_runs,

@@ -1,6 +1,6 @@
 #include "base/file.h"
 #include "python/binding.h"
-#include "shards/example_line.h"
+#include "shards/corpus/example_line.h"
 #include "trainer/report/nest.h"
 
 enum { RECORDS_AT_ONCE = 64 };

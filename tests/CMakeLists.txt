@@ -16,7 +16,7 @@ endforeach()
 
 # The example is built here too, so that it gets the project's warnings and lint.
 add_executable(example_predict ../examples/predict.c)
-target_include_directories(example_predict PRIVATE ../model)
+target_include_directories(example_predict PRIVATE ../model/api)
 target_link_libraries(example_predict PRIVATE librelix)
 
 # These run again with --gpu, and are skipped where there is none.

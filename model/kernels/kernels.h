@@ -76,9 +76,9 @@ enum { RX_NORM_BLOCK = 4096, RX_NORM_LANES = 32, RX_LARGEST_CAPSULE = 64, RX_MOS
 
 struct rx_kernels {
     const char *name;
-    const rx_device *device; /* NULL for the CPU */
-    size_t piece_tokens;     /* how many to give the kernels at a time */
-    size_t thread_tokens;    /* the fewest that are worth a thread of their own */
+    const rx_device *device;  /* NULL for the CPU */
+    size_t microbatch_tokens; /* how many to give the kernels at a time */
+    size_t thread_tokens;     /* the fewest that are worth a thread of their own */
 
     /* ---- Memory and threads ---- */
     rx_allocator memory;

@@ -7,7 +7,7 @@ enum {
     SPARE_ROWS = 2048 /* for those that one pass needs and does not keep */
 };
 
-static void prepare(rx_pass *pass, rx_projections *p, const rx_input *input, size_t width,
+static void prepare(rx_pass *pass, rx_projections *p, const rx_embedding *input, size_t width,
                     size_t most)
 {
     if (p->seen) return;
@@ -42,7 +42,7 @@ static void project(rx_pass *pass, rx_sparse *rows, int32_t *slots, const int32_
     pass->k->project_part(rx_rows(rows->room, before, x.rows), x, l, from->column);
 }
 
-static rx_mat from_projections(rx_pass *pass, const rx_input *input, const rx_linear *l)
+static rx_mat from_projections(rx_pass *pass, const rx_embedding *input, const rx_linear *l)
 {
     rx_projections *p = &pass->projections[input->number];
     size_t rows = input->rows->host.rows, ways = 0;
@@ -79,12 +79,12 @@ static rx_mat from_projections(rx_pass *pass, const rx_input *input, const rx_li
     return y;
 }
 
-static rx_mat extra_part(const rx_input *input)
+static rx_mat extra_part(const rx_embedding *input)
 {
     return rx_cols(input->x, input->x.cols - input->extra.cols, input->extra.cols);
 }
 
-rx_mat rx_input_forward(rx_pass *pass, rx_input *input, const rx_linear *l)
+rx_mat rx_embedding_forward(rx_pass *pass, rx_embedding *input, const rx_linear *l)
 {
     if (!pass->training && pass->k->project_part) return from_projections(pass, input, l);
     input->x = rx_pass_matrix(pass, input->rows->host.rows, l->w.cols);
@@ -96,7 +96,8 @@ rx_mat rx_input_forward(rx_pass *pass, rx_input *input, const rx_linear *l)
     return rx_linear_forward(pass, l, input->x);
 }
 
-rx_mat rx_input_backward(rx_pass *pass, const rx_input *input, const rx_linear *l, rx_mat dy)
+rx_mat rx_embedding_backward(rx_pass *pass, const rx_embedding *input, const rx_linear *l,
+                             rx_mat dy)
 {
     rx_mat dx = input->x;
     rx_linear_backward(pass, l, dx, dy, input->x);

@@ -17,9 +17,10 @@ typedef struct {
     uint32_t number; /* which of the network's inputs this is; also its dropout site */
     bool drop;
     rx_mat x; /* set by the forward pass, for the backward one */
-} rx_input;
+} rx_embedding;
 
-rx_mat rx_input_forward(rx_pass *pass, rx_input *input, const rx_linear *l);
+rx_mat rx_embedding_forward(rx_pass *pass, rx_embedding *input, const rx_linear *l);
 
 /* Returns the gradient of `extra`. */
-rx_mat rx_input_backward(rx_pass *pass, const rx_input *input, const rx_linear *l, rx_mat dy);
+rx_mat rx_embedding_backward(rx_pass *pass, const rx_embedding *input, const rx_linear *l,
+                             rx_mat dy);

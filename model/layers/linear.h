@@ -1,8 +1,8 @@
 /* model/layers/linear.h: y = x w^T + b, with N rows, I inputs and O outputs. */
 #pragma once
 
-#include "model/layers/params.h"
-#include "model/layers/pass.h"
+#include "model/runtime/parameters.h"
+#include "model/runtime/pass.h"
 
 typedef rx_packed rx_linear;
 

@@ -1,4 +1,4 @@
-"""The C functions of model/relix.h and python/binding.h. ctypes releases the GIL around each call."""
+"""The C functions of model/api/relix.h and python/binding.h. ctypes releases the GIL around each call."""
 
 import ctypes
 from ctypes import POINTER, c_char_p, c_int, c_size_t, c_uint, c_void_p

@@ -2,8 +2,8 @@
 #include "base/guard.h"
 #include "base/system.h"
 #include "shards/import/job.h"
-#include "shards/pages.h"
-#include "shards/text.h"
+#include "shards/text/text.h"
+#include "shards/vectors/entity_vectors.h"
 
 #include <instance.pb-c.h>
 #include <stdlib.h>
@@ -43,7 +43,8 @@ static rx_status add_key(rx_table *table, uint32_t *id, rx_page_key key, rx_erro
     return rx_table_add(table, id, key.text, strlen(key.text), err);
 }
 
-static rx_status set_type(rx_import_pages *p, rx_page_key type, uint32_t page, rx_error *err)
+static rx_status set_type(rx_import_entity_vectors *p, rx_page_key type, uint32_t page,
+                          rx_error *err)
 {
     uint32_t id;
     RX_TRY(add_key(&p->types, &id, type, err));
@@ -52,7 +53,7 @@ static rx_status set_type(rx_import_pages *p, rx_page_key type, uint32_t page, r
     return RX_OK;
 }
 
-static rx_status add_type(rx_import_pages *p, rx_word type, rx_word title, rx_error *err)
+static rx_status add_type(rx_import_entity_vectors *p, rx_word type, rx_word title, rx_error *err)
 {
     uint32_t page;
     RX_TRY(add_key(&p->wanted, &page, rx_page_of_title(title), err));
@@ -77,10 +78,10 @@ static rx_status add_given_types(void *context, rx_error *err)
     return RX_OK;
 }
 
-rx_status rx_import_open_pages(rx_import_job *job, rx_error *err)
+rx_status rx_import_open_entity_vectors(rx_import_job *job, rx_error *err)
 {
     const rx_import_options *o = job->options;
-    rx_import_pages *p = &job->pages;
+    rx_import_entity_vectors *p = &job->pages;
     if (!o->entities)
         return o->type_pages.count ? RX_FAIL(err, RX_EINPUT, "--type-pages needs --entities")
                                    : RX_OK;
@@ -90,9 +91,9 @@ rx_status rx_import_open_pages(rx_import_job *job, rx_error *err)
     return rx_vectors_open(&p->file, o->entities, err);
 }
 
-rx_status rx_import_want_pages(rx_import_job *job, const rx_sentence *s, rx_error *err)
+rx_status rx_import_want_entity_vectors(rx_import_job *job, const rx_sentence *s, rx_error *err)
 {
-    rx_import_pages *p = &job->pages;
+    rx_import_entity_vectors *p = &job->pages;
     for (const rx_mention *m = s->mentions;
          job->options->entities && m < s->mentions + s->n_mentions; m++) {
         RX_TRY(add_key(&p->wanted, NULL, rx_page_of_link(m->entity), err));
@@ -117,8 +118,9 @@ static rx_status flush(keeper *k, rx_error *err)
     message.values = k->values.at;
     message.n_values = k->values.count;
     k->keys.count = k->values.count = 0;
-    return message.n_keys ? rx_shard_append(&k->job->writers[RX_PAGES_SHARD], &message.base, err)
-                          : RX_OK;
+    return message.n_keys
+               ? rx_shard_append(&k->job->writers[RX_ENTITY_VECTORS_SHARD], &message.base, err)
+               : RX_OK;
 }
 
 /* Stores the file's present row under a key, unless an earlier row has that. */
@@ -136,7 +138,7 @@ static rx_status keep(keeper *k, const char *key, rx_error *err)
 }
 
 /* A type of the data, such as Org, takes the page of the last that differs from it only by case. */
-static rx_status match_types(rx_import_pages *p, rx_error *err)
+static rx_status match_types(rx_import_entity_vectors *p, rx_error *err)
 {
     size_t listed = p->types.words.count;
     for (size_t i = 0; i < p->met_types.words.count; i++) {
@@ -153,7 +155,7 @@ static rx_status match_types(rx_import_pages *p, rx_error *err)
 
 static void note_lacking_types(const keeper *k)
 {
-    const rx_import_pages *p = &k->job->pages;
+    const rx_import_entity_vectors *p = &k->job->pages;
     for (size_t t = 0; t < p->met_types.words.count; t++) {
         rx_word type = p->met_types.words.at[t];
         if (!type.size || rx_table_find(&k->kept, type.text, type.size) != RX_NO_ID) continue;
@@ -168,7 +170,7 @@ static void note_lacking_types(const keeper *k)
 
 static rx_status keep_all(keeper *k, rx_error *err)
 {
-    rx_import_pages *p = &k->job->pages;
+    rx_import_entity_vectors *p = &k->job->pages;
     size_t rows = 0, used = 0;
     RX_TRY(match_types(p, err));
     for (;;) {
@@ -195,7 +197,7 @@ static rx_status keep_all(keeper *k, rx_error *err)
     return flush(k, err);
 }
 
-rx_status rx_import_write_pages(rx_import_job *job, rx_error *err)
+rx_status rx_import_write_entity_vectors(rx_import_job *job, rx_error *err)
 {
     keeper k = {.job = job};
     rx_status s = job->options->entities ? keep_all(&k, err) : RX_OK;
@@ -205,9 +207,9 @@ rx_status rx_import_write_pages(rx_import_job *job, rx_error *err)
     return s;
 }
 
-void rx_import_free_pages(rx_import_job *job)
+void rx_import_free_entity_vectors(rx_import_job *job)
 {
-    rx_import_pages *p = &job->pages;
+    rx_import_entity_vectors *p = &job->pages;
     rx_vectors_close(&p->file);
     rx_table_free(&p->wanted);
     rx_table_free(&p->types);

@@ -1,6 +1,6 @@
 #include "base/system.h"
-#include "shards/context.h"
 #include "shards/import/job.h"
+#include "shards/vectors/context.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -125,7 +125,7 @@ static rx_status write_shards(rx_import_job *job, rx_vectors *vectors, rx_error 
                        " dropped",
                        train->rejected, train->dropped);
     RX_TRY(rx_import_strings(job, vectors, err));
-    RX_TRY(rx_import_write_pages(job, err));
+    RX_TRY(rx_import_write_entity_vectors(job, err));
     for (size_t i = 0; i < RX_SHARDS; i++) RX_TRY(rx_shard_commit(&job->writers[i], err));
     return RX_OK;
 }
@@ -133,7 +133,7 @@ static rx_status write_shards(rx_import_job *job, rx_vectors *vectors, rx_error 
 static rx_status run(rx_import_job *job, rx_vectors *vectors, rx_error *err)
 {
     RX_TRY(measure_contexts(&job->manifest.info.context_size, job->options, err));
-    RX_TRY(rx_import_open_pages(job, err));
+    RX_TRY(rx_import_open_entity_vectors(job, err));
     RX_TRY(rx_import_claim(job, err));
     for (size_t i = 0; i < RX_SHARDS; i++) {
         job->writers[i].path = rx_path_of("%s/%s", job->work.text, rx_shard_name(i).text);
@@ -170,7 +170,7 @@ rx_status rx_import(const rx_import_options *options, rx_error *err)
     if (s == RX_OK) s = run(job, options->vectors ? &vectors : NULL, err);
 
     rx_vectors_close(&vectors);
-    rx_import_free_pages(job);
+    rx_import_free_entity_vectors(job);
     rx_sorter_destroy(job->sorter);
     for (size_t i = 0; i < RX_SHARDS; i++) rx_shard_writer_free(&job->writers[i]);
     for (int kind = 0; kind < RX_TABLES; kind++) {

@@ -4,7 +4,7 @@
  * corpus. The result depends on the files and the options, and never on `threads`. */
 #pragma once
 
-#include "shards/reader.h"
+#include "shards/corpus/reader.h"
 
 #define RX_IMPORT_OPTIONS(X) \
     X(list, train, "", "FILE...", "Training files; - is standard input") \

@@ -203,7 +203,7 @@ static rx_status store_batch(ingestion *in, const batch *b, rx_error *err)
                 RX_TRY(list_rejection(in, &e->sentences[i], err));
             else
                 count_kept(in, &e->sentences[i], &e->items[i]);
-            RX_TRY(rx_import_want_pages(in->job, &e->sentences[i], err));
+            RX_TRY(rx_import_want_entity_vectors(in->job, &e->sentences[i], err));
             RX_TRY(rx_sorter_add(in->job->sorter, &e->items[i], err));
         }
     return RX_OK;

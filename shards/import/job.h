@@ -1,11 +1,11 @@
 /* shards/import/job.h: the stages of an import, in their order, and the state that they share. */
 #pragma once
 
-#include "shards/codec.h"
 #include "shards/import/import.h"
-#include "shards/manifest.h"
-#include "shards/sorter.h"
-#include "shards/vectors.h"
+#include "shards/io/sorter.h"
+#include "shards/store/codec.h"
+#include "shards/store/manifest.h"
+#include "shards/vectors/word_vectors.h"
 
 /* Strings are numbered as they are first read, and these codes are what the shards hold. */
 typedef struct {
@@ -19,13 +19,13 @@ typedef struct {
     uint64_t content; /* a hash of the kept sentences, whatever their order */
 } rx_split_intake;
 
-/* The keys are those of shards/pages.h. */
+/* The keys are those of shards/vectors/entity_vectors.h. */
 typedef struct {
     rx_vectors file;
     rx_table wanted, types, met_types;
     RX_ARRAY(uint32_t) page_of; /* by type: its page among the wanted */
     rx_arena memory;
-} rx_import_pages;
+} rx_import_entity_vectors;
 
 typedef struct {
     const rx_import_options *options;
@@ -40,7 +40,7 @@ typedef struct {
     uint32_t negative; /* its code, or RX_NO_ID */
     rx_sorter *sorter;
     FILE *rejections;
-    rx_import_pages pages;
+    rx_import_entity_vectors pages;
 
     rx_manifest manifest;
     rx_shard_writer writers[RX_SHARDS];
@@ -85,10 +85,11 @@ rx_status rx_import_arrange(rx_import_job *job, rx_error *err);
 rx_status rx_import_strings(rx_import_job *job, rx_vectors *vectors, rx_error *err);
 
 /* entities.c: before the files are read; for each sentence; after them; and at the end. */
-rx_status rx_import_open_pages(rx_import_job *job, rx_error *err);
-rx_status rx_import_want_pages(rx_import_job *job, const rx_sentence *sentence, rx_error *err);
-rx_status rx_import_write_pages(rx_import_job *job, rx_error *err);
-void rx_import_free_pages(rx_import_job *job);
+rx_status rx_import_open_entity_vectors(rx_import_job *job, rx_error *err);
+rx_status rx_import_want_entity_vectors(rx_import_job *job, const rx_sentence *sentence,
+                                        rx_error *err);
+rx_status rx_import_write_entity_vectors(rx_import_job *job, rx_error *err);
+void rx_import_free_entity_vectors(rx_import_job *job);
 
 /* folder.c: moves the finished files into DATA, the manifest last. */
 rx_status rx_import_publish(rx_import_job *job, rx_error *err);

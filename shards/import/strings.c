@@ -2,8 +2,8 @@
  */
 #include "base/system.h"
 #include "shards/import/job.h"
-#include "shards/pages.h"
-#include "shards/text.h"
+#include "shards/text/text.h"
+#include "shards/vectors/entity_vectors.h"
 
 #include <instance.pb-c.h>
 #include <inttypes.h>
@@ -55,9 +55,9 @@ typedef struct {
     RX_ARRAY(float) values;
     RX_ARRAY(char *) texts;
     RX_ARRAY(ranked) order;
-} lexicon;
+} vocabulary;
 
-static rx_status write_vectors(lexicon *x, rx_error *err)
+static rx_status write_vectors(vocabulary *x, rx_error *err)
 {
     Relix__Vectors message = RELIX__VECTORS__INIT;
     message.codes = x->codes.at;
@@ -69,7 +69,7 @@ static rx_status write_vectors(lexicon *x, rx_error *err)
                            : RX_OK;
 }
 
-static rx_status keep_vector(lexicon *x, rx_vectors *file, rx_word word, rx_error *err)
+static rx_status keep_vector(vocabulary *x, rx_vectors *file, rx_word word, rx_error *err)
 {
     RX_TRY(rx_strings_add(&x->job->strings[RX_WORDS], &word, err));
     while (x->in_file.count <= word.id) RX_TRY(RX_PUSH(x->in_file, err, false));
@@ -82,7 +82,7 @@ static rx_status keep_vector(lexicon *x, rx_vectors *file, rx_word word, rx_erro
     return x->values.count >= FRAME_FLOATS ? write_vectors(x, err) : RX_OK;
 }
 
-static rx_status read_vectors(lexicon *x, rx_vectors *file, rx_error *err)
+static rx_status read_vectors(vocabulary *x, rx_vectors *file, rx_error *err)
 {
     const rx_table *words = &x->job->strings[RX_WORDS].table;
     for (size_t i = 0; i < words->words.count; i++) {
@@ -110,7 +110,7 @@ static rx_status read_vectors(lexicon *x, rx_vectors *file, rx_error *err)
 }
 
 /* 1 + the code whose vector the word takes, or 0. */
-static uint32_t vector_source(const lexicon *x, rx_word word)
+static uint32_t vector_source(const vocabulary *x, rx_word word)
 {
     if (x->in_file.at[word.id]) return word.id + 1;
     char room[RX_LOWER_ROOM];
@@ -139,7 +139,7 @@ static int by_rank_and_name(const void *left, const void *right)
 }
 
 /* Puts first what is learnt: words by frequency, tags and labels by name, the negative leading. */
-static rx_status rank_strings(lexicon *x, rx_table_kind kind, size_t *learnt, rx_error *err)
+static rx_status rank_strings(vocabulary *x, rx_table_kind kind, size_t *learnt, rx_error *err)
 {
     const rx_strings *strings = &x->job->strings[kind];
     RX_TRY(RX_RESERVE(x->order, strings->uses.count, err));
@@ -157,7 +157,7 @@ static rx_status rank_strings(lexicon *x, rx_table_kind kind, size_t *learnt, rx
     return RX_OK;
 }
 
-static rx_status write_table(lexicon *x, rx_table_kind kind, size_t *learnt, rx_error *err)
+static rx_status write_table(vocabulary *x, rx_table_kind kind, size_t *learnt, rx_error *err)
 {
     RX_TRY(rank_strings(x, kind, learnt, err));
     for (size_t first = 0; first < x->order.count; first += FRAME_STRINGS) {
@@ -183,7 +183,7 @@ static rx_status write_table(lexicon *x, rx_table_kind kind, size_t *learnt, rx_
     return RX_OK;
 }
 
-static rx_status settle(lexicon *x, rx_vectors *vectors, rx_error *err)
+static rx_status settle(vocabulary *x, rx_vectors *vectors, rx_error *err)
 {
     rx_dataset_info *info = &x->job->manifest.info;
     while (x->in_file.count < x->job->strings[RX_WORDS].uses.count)
@@ -204,7 +204,7 @@ static rx_status settle(lexicon *x, rx_vectors *vectors, rx_error *err)
 
 rx_status rx_import_strings(rx_import_job *job, rx_vectors *vectors, rx_error *err)
 {
-    lexicon x = {.job = job};
+    vocabulary x = {.job = job};
     rx_status s = settle(&x, vectors, err);
     rx_table_free(&x.lower_forms);
     free(x.in_file.at);

@@ -1,5 +1,5 @@
 /* Any bytes as a checkpoint of 8 weights, with the checksum made right. */
-#include "trainer/checkpoint.h"
+#include "trainer/run/checkpoint.h"
 #include "model/kernels/kernels.h"
 #include "tests/fuzz/fuzz.h"
 

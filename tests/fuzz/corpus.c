@@ -1,6 +1,6 @@
 /* Any bytes as a corpus in any format, and as a file of predictions. */
-#include "shards/predictions.h"
-#include "shards/reader.h"
+#include "shards/corpus/answer_file.h"
+#include "shards/corpus/reader.h"
 #include "tests/fuzz/fuzz.h"
 
 static rx_status check(void *seen, const rx_sentence *sentence, rx_error *err)
@@ -21,12 +21,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         INSIST(rx_reader_each(reader, SIZE_MAX, check, &(uint64_t){0}, &err) != RX_ENOMEM);
     rx_reader_close(reader);
 
-    rx_predictions file;
-    const rx_prediction *prediction;
-    if (rx_predictions_open_memory(&file, (rx_bytes){bytes, size}, "input", &err) == RX_OK)
-        while (rx_predictions_next(&file, &prediction, &err) == RX_OK && prediction)
+    rx_answer_file file;
+    const rx_given_answer *prediction;
+    if (rx_answer_file_open_memory(&file, (rx_bytes){bytes, size}, "input", &err) == RX_OK)
+        while (rx_answer_file_next(&file, &prediction, &err) == RX_OK && prediction)
             for (size_t i = 0; i < prediction->n_scored; i++)
                 INSIST(prediction->scored[i].name.text);
-    rx_predictions_close(&file);
+    rx_answer_file_close(&file);
     return 0;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/file.h"
-#include "shards/sentence.h"
+#include "shards/corpus/sentence.h"
 
 #include <stdlib.h>
 
@@ -13,7 +13,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
     ((condition) ? (void)0 \
                  : (fprintf(stderr, "%s:%d: %s\n", __FILE__, __LINE__, #condition), abort()))
 
-/* Aborts unless the sentence keeps the promises of shards/sentence.h. */
+/* Aborts unless the sentence keeps the promises of shards/corpus/sentence.h. */
 void fuzz_check_sentence(const rx_sentence *sentence);
 
 /* A copy of a safetensors file with its checksum made right, and its header's length too if the

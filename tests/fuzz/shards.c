@@ -2,8 +2,8 @@
  *
  * The first byte chooses the file: a shard's content, the manifest, or a shard's compressed bytes.
  * Sizes, hashes and checksums are made right, so that the bytes reach the decoders. */
-#include "shards/manifest.h"
-#include "shards/survey.h"
+#include "shards/store/manifest.h"
+#include "shards/store/stats.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <inttypes.h>
@@ -80,7 +80,7 @@ static void read_everything(void)
         rx_dataset_each(data, split, false, check_sentence, NULL, &err);
         rx_dataset_rejected(data, split, check_sentence, NULL, &err);
     }
-    rx_dataset_survey(&survey, data, &err);
+    rx_dataset_stats(&survey, data, &err);
     json_object_put(survey);
     rx_dataset_close(data);
 }

@@ -1,5 +1,5 @@
 /* Any bytes as a file of named triples. */
-#include "shards/triples.h"
+#include "shards/kg/triples.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <sys/mman.h>

@@ -1,5 +1,5 @@
 /* Any bytes as a file of word vectors. */
-#include "shards/vectors.h"
+#include "shards/vectors/word_vectors.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <math.h>

@@ -4,7 +4,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
 include_directories(SYSTEM ${CUDAToolkit_INCLUDE_DIRS})
 add_compile_options(-ftls-model=initial-exec) # GCC 12's leak check crashes on the other kinds in a plug-in
 
-add_library(simulator SHARED card.cpp runtime.cpp threads.cpp)
+add_library(simulator SHARED device.cpp runtime.cpp threads.cpp)
 set_target_properties(simulator PROPERTIES CXX_VISIBILITY_PRESET default)
 target_link_libraries(simulator PRIVATE dep::openblas)
 set_source_files_properties(threads.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fcf-protection=none")

@@ -1,6 +1,6 @@
 #include "tests/unit/sample_model.h"
 
-#include "model/panel.h"
+#include "model/predict/ensemble.h"
 #include "tests/unit/testing.h"
 
 #include <stdlib.h>
@@ -53,9 +53,10 @@ rx_model *sample_model(const char *flags, const rx_kernels *k, bool inverse)
     }
     if (model->options.wikipedia_size) { /* for the unknown, and for two of the types */
         for (const char *key = "?\0TYPE/ta\0TYPE/tb\0"; *key; key += strlen(key) + 1)
-            ASSERT_OK(rx_table_add(&model->lexicon.pages, NULL, key, strlen(key), &test_error));
+            ASSERT_OK(rx_table_add(&model->vocabulary.pages, NULL, key, strlen(key), &test_error));
     }
-    ASSERT_OK(rx_lexicon_build(&model->lexicon, &data, NULL, model->options.mask, &test_error));
+    ASSERT_OK(
+        rx_vocabulary_build(&model->vocabulary, &data, NULL, model->options.mask, &test_error));
     rx_table_free(&data.words);
     rx_table_free(&data.tags);
     rx_table_free(&data.labels);
@@ -69,13 +70,13 @@ rx_model *sample_model(const char *flags, const rx_kernels *k, bool inverse)
     return model;
 }
 
-static rx_word random_word(rx_stream *random, char letter, size_t choices, rx_arena *arena)
+static rx_word random_word(rx_rng *random, char letter, size_t choices, rx_arena *arena)
 {
-    char text[] = {letter, (char)('a' + rx_stream_below(random, choices))};
+    char text[] = {letter, (char)('a' + rx_rng_below(random, choices))};
     return rx_word_of(rx_arena_text(arena, text, 2));
 }
 
-static rx_word *random_words(rx_stream *random, char letter, size_t choices, size_t count,
+static rx_word *random_words(rx_rng *random, char letter, size_t choices, size_t count,
                              rx_arena *arena)
 {
     rx_word *words = RX_TAKE(arena, rx_word, count);
@@ -83,10 +84,9 @@ static rx_word *random_words(rx_stream *random, char letter, size_t choices, siz
     return words;
 }
 
-static rx_sentence *random_sentence(rx_stream *random, size_t longest, size_t pairs,
-                                    rx_arena *arena)
+static rx_sentence *random_sentence(rx_rng *random, size_t longest, size_t pairs, rx_arena *arena)
 {
-    size_t n = 1 + rx_stream_below(random, longest);
+    size_t n = 1 + rx_rng_below(random, longest);
     rx_sentence *s = RX_TAKE(arena, rx_sentence, 1);
     *s = (rx_sentence){.n_tokens = n, .n_mentions = pairs + 1, .n_pairs = pairs};
     s->tokens = random_words(random, 'w', SAMPLE_WORDS + 1, n, arena); /* one is unknown */
@@ -99,15 +99,14 @@ static rx_sentence *random_sentence(rx_stream *random, size_t longest, size_t pa
     s->context_size = SAMPLE_CONTEXT;
     s->heads = RX_TAKE(arena, uint32_t, n);
     uint32_t *order = RX_TAKE(arena, uint32_t, n);
-    rx_stream_permutation(random, order, n);
+    rx_rng_permutation(random, order, n);
     for (size_t i = 0; i < n; i++)
-        s->heads[order[i]] =
-            i && rx_stream_below(random, 8) ? order[rx_stream_below(random, i)] + 1 : 0;
+        s->heads[order[i]] = i && rx_rng_below(random, 8) ? order[rx_rng_below(random, i)] + 1 : 0;
     s->mentions = RX_TAKE(arena, rx_mention, pairs + 1);
     s->pairs = RX_TAKE(arena, rx_pair, pairs);
     for (uint32_t i = 0; i <= pairs; i++) {
-        size_t begin = rx_stream_below(random, n);
-        size_t end = rx_min(n, begin + 1 + rx_stream_below(random, 3));
+        size_t begin = rx_rng_below(random, n);
+        size_t end = rx_min(n, begin + 1 + rx_rng_below(random, 3));
         s->mentions[i] = (rx_mention){.tokens = {(uint32_t)begin, (uint32_t)end},
                                       .type = random_word(random, 't', TAGS, arena)};
         if (i) s->pairs[i - 1] = (rx_pair){.head = i - 1, .tail = i};
@@ -120,13 +119,13 @@ void sample_sentences(sample_batch *batch, uint64_t seed, size_t sentences, size
 {
     assert_true(sentences * pairs <= SAMPLE_MOST);
     *batch = (sample_batch){0};
-    rx_stream random = rx_stream_of(seed, RX_RANDOM_CORPUS, 0);
+    rx_rng random = rx_rng_of(seed, RX_RANDOM_CORPUS, 0);
     const rx_sentence *s = NULL;
     for (size_t i = 0; i < sentences * pairs; i++) {
         if (!s || i % pairs == 0) s = random_sentence(&random, longest, pairs, &batch->arena);
         batch->tokens[i] = (uint32_t)s->n_tokens;
         batch->same_text[i] = i % pairs > 0;
-        batch->targets[i] = (uint32_t)rx_stream_below(&random, SAMPLE_LABELS);
+        batch->targets[i] = (uint32_t)rx_rng_below(&random, SAMPLE_LABELS);
         batch->examples[i] =
             (rx_example){s, i % pairs, seed + i, &batch->targets[i], .n_targets = 1};
     }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/random.h"
-#include "model/engine.h"
 #include "model/network.h"
+#include "model/runtime/executor.h"
 
 /* `flags` are model options as on the command line, over sizes that are small and odd. */
 rx_model *sample_model(const char *flags, const rx_kernels *k, bool inverse);

@@ -1,6 +1,6 @@
 /* The public API, from several threads and after failures. Run it under the sanitizers too. */
+#include "model/api/relix.h"
 #include "model/kernels/kernels.h"
-#include "model/relix.h"
 #include "tests/unit/sample_model.h"
 #include "tests/unit/testing.h"
 

@@ -67,23 +67,23 @@ static void option_mistakes_are_named(void **state)
     }
 }
 
-static void arena_pieces_never_overlap(void **state)
+static void arena_microbatches_never_overlap(void **state)
 {
     (void)state;
-    enum { PIECES = 200 };
+    enum { MICROBATCHES = 200 };
     rx_arena arena = {0};
-    rx_stream random = rx_stream_of(1, RX_RANDOM_CORPUS, 0);
+    rx_rng random = rx_rng_of(1, RX_RANDOM_CORPUS, 0);
     for (int round = 0; round < 5; round++) {
-        unsigned char *piece[PIECES];
-        size_t size[PIECES];
-        for (int i = 0; i < PIECES; i++) {
-            size[i] = 1 + rx_stream_below(&random, (size_t)1 << rx_stream_below(&random, 18));
-            piece[i] = rx_arena_take(&arena, size[i], 1, 64);
-            assert_int_equal((uintptr_t)piece[i] % 64, 0);
-            memset(piece[i], i, size[i]);
+        unsigned char *microbatch[MICROBATCHES];
+        size_t size[MICROBATCHES];
+        for (int i = 0; i < MICROBATCHES; i++) {
+            size[i] = 1 + rx_rng_below(&random, (size_t)1 << rx_rng_below(&random, 18));
+            microbatch[i] = rx_arena_take(&arena, size[i], 1, 64);
+            assert_int_equal((uintptr_t)microbatch[i] % 64, 0);
+            memset(microbatch[i], i, size[i]);
         }
-        for (int i = 0; i < PIECES; i++)
-            assert_true(piece[i][0] == i && piece[i][size[i] - 1] == i);
+        for (int i = 0; i < MICROBATCHES; i++)
+            assert_true(microbatch[i][0] == i && microbatch[i][size[i] - 1] == i);
         rx_arena_reset(&arena);
     }
     assert_null(rx_arena_take(&arena, SIZE_MAX / 2, 4, 4));
@@ -128,7 +128,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(options_survive_a_trip_through_json),
         cmocka_unit_test(option_mistakes_are_named),
-        cmocka_unit_test(arena_pieces_never_overlap),
+        cmocka_unit_test(arena_microbatches_never_overlap),
         cmocka_unit_test(table_numbers_strings_in_order),
         cmocka_unit_test(discarded_file_leaves_the_old_one),
     };

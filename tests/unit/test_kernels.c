@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static rx_stream random_numbers;
+static rx_rng random_numbers;
 
 static float *floats(size_t count)
 {
@@ -22,7 +22,7 @@ static rx_mat random_matrix(size_t rows, size_t cols)
     rx_mat m = {floats(rows * (cols + 3)), rows, cols, cols + 3};
     for (size_t i = 0; i < rows * m.stride; i++)
         m.data[i] =
-            i % m.stride < cols ? (float)rx_stream_below(&random_numbers, 2001) / 1000 - 1 : NAN;
+            i % m.stride < cols ? (float)rx_rng_below(&random_numbers, 2001) / 1000 - 1 : NAN;
     return m;
 }
 
@@ -103,9 +103,9 @@ static void products_match_their_definition(void **state)
     for (size_t round = 0; round < 40; round++) {
         size_t sizes[3];
         for (size_t i = 0; i < 3; i++)
-            sizes[i] = 1 + rx_stream_below(&random_numbers, round % 4 == i ? 900
-                                                            : round < 20   ? 20
-                                                                           : 70);
+            sizes[i] = 1 + rx_rng_below(&random_numbers, round % 4 == i ? 900
+                                                         : round < 20   ? 20
+                                                                        : 70);
         check_products(*state, sizes[0], sizes[1], sizes[2]);
         mirror_close();
         mirror_open(*state);
@@ -173,7 +173,7 @@ static void check_lstm(const rx_kernels *k, size_t units, size_t count, size_t l
     int32_t *start = mirror_take((count + 1) * sizeof *start);
     start[0] = 0;
     for (size_t s = 0; s < count; s++)
-        start[s + 1] = start[s] + 1 + (int32_t)rx_stream_below(&random_numbers, longest);
+        start[s + 1] = start[s] + 1 + (int32_t)rx_rng_below(&random_numbers, longest);
     size_t rows = (size_t)start[count];
     lstm_case c = {random_matrix(4 * units, units), random_matrix(1, 4 * units),
                    random_matrix(rows, 4 * units),  random_matrix(rows, units),
@@ -221,7 +221,7 @@ static void scatter_adds_every_row_to_its_id(void **state)
                x = random_matrix(rows, WIDTH);
         int32_t *ids = mirror_take(rows * sizeof *ids);
         for (size_t i = 0; i < rows; i++)
-            ids[i] = IDS / (int32_t)(1 + rx_stream_below(&random_numbers, IDS + 30)) - 1;
+            ids[i] = IDS / (int32_t)(1 + rx_rng_below(&random_numbers, IDS + 30)) - 1;
         mirror_push();
         k->scatter_add(mat_there(table), mat_there(x), ids);
         mirror_pull();

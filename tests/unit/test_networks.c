@@ -28,19 +28,19 @@ static const char *const variants[] = {
     "--attention additive --between-states --hidden 19",
 };
 
-static rx_engine *engine_of(const rx_model *model, size_t threads, size_t cache_bytes)
+static rx_executor *executor_of(const rx_model *model, size_t threads, size_t cache_bytes)
 {
-    rx_engine *engine;
-    ASSERT_OK(rx_engine_create(&engine, model, NULL, threads, cache_bytes, &test_error));
-    return engine;
+    rx_executor *executor;
+    ASSERT_OK(rx_executor_create(&executor, model, NULL, threads, cache_bytes, &test_error));
+    return executor;
 }
 
 /* The gradient laid out like the weights, with the loss after it. */
 static float *gradient_of(const rx_model *model, const rx_work *work, size_t threads)
 {
-    rx_engine *engine = engine_of(model, threads, 0);
+    rx_executor *executor = executor_of(model, threads, 0);
     rx_gradient g;
-    ASSERT_OK(rx_engine_differentiate(engine, &g, work, 1 / (float)work->count, &test_error));
+    ASSERT_OK(rx_executor_differentiate(executor, &g, work, 1 / (float)work->count, &test_error));
     size_t dense = g.dense.cols - RX_GRADIENT_SPARE, width = model->words.cols;
     float *flat = calloc(model->params.all.cols + 1, sizeof *flat);
     REQUIRE(flat, "out of memory");
@@ -49,7 +49,7 @@ static float *gradient_of(const rx_model *model, const rx_work *work, size_t thr
         model->k->download(flat + dense + (size_t)g.words->ids.at[i] * width,
                            rx_row(g.words->room, i), width * sizeof *flat);
     flat[model->params.all.cols] = g.loss;
-    rx_engine_destroy(engine);
+    rx_executor_destroy(executor);
     return flat;
 }
 
@@ -148,7 +148,7 @@ static double distance(const float *a, const float *b, size_t count)
     return sqrt(gap / size);
 }
 
-/* The batch is large enough for several pieces, and for several groups in the LSTM. */
+/* The batch is large enough for several microbatches, and for several groups in the LSTM. */
 static void gradient_ignores_threads_and_kernels(void **state)
 {
     (void)state;
@@ -161,7 +161,7 @@ static void gradient_ignores_threads_and_kernels(void **state)
         const rx_kernels *k;
         for (size_t i = 0; (k = back_end(i)); i++) {
             rx_kernels eager = *k;
-            eager.piece_tokens = 500;
+            eager.microbatch_tokens = 500;
             eager.thread_tokens /= 16;
             model = sample_model(variants[v], &eager, false);
             size_t count = model->params.all.cols + 1;
@@ -189,17 +189,18 @@ static void score_is_the_same_in_any_batch(void **state)
         sample_batch batch;
         sample_sentences(&batch, v, 40, 40, 3);
         rx_model *model = sample_model(variants[v], rx_cpu_kernels(0), true);
-        rx_engine *together = engine_of(model, 2, 8000), *alone = engine_of(model, 1, 0);
+        rx_executor *together = executor_of(model, 2, 8000), *alone = executor_of(model, 1, 0);
         float all[SAMPLE_MOST][CLASSES], one[CLASSES];
-        ASSERT_OK(rx_engine_score(together, rx_mat_of(*all, batch.work.count, CLASSES), NULL,
-                                  &batch.work, &test_error));
+        ASSERT_OK(rx_executor_score(together, rx_mat_of(*all, batch.work.count, CLASSES), NULL,
+                                    &batch.work, &test_error));
         for (size_t i = 0; i < batch.work.count; i++) {
             rx_work work = {1, batch.tokens + i, NULL, batch.work.fetch, batch.examples + i, NULL};
-            ASSERT_OK(rx_engine_score(alone, rx_mat_of(one, 1, CLASSES), NULL, &work, &test_error));
+            ASSERT_OK(
+                rx_executor_score(alone, rx_mat_of(one, 1, CLASSES), NULL, &work, &test_error));
             assert_memory_equal(one, all[i], sizeof one);
         }
-        rx_engine_destroy(together);
-        rx_engine_destroy(alone);
+        rx_executor_destroy(together);
+        rx_executor_destroy(alone);
         rx_model_destroy(model);
         rx_arena_free(&batch.arena);
     }
@@ -223,13 +224,13 @@ static void scores_ignore_kernels(void **state)
             float *attention[SAMPLE_MOST];
             for (size_t e = 0; e < SAMPLE_MOST; e++) attention[e] = a->attention[e];
             rx_model *model = sample_model(variants[v], k, true);
-            rx_engine *engine = engine_of(model, 2, 8000);
-            ASSERT_OK(rx_engine_score(engine, rx_mat_of(*a->scores, batch.work.count, CLASSES),
-                                      attention, &batch.work, &test_error));
+            rx_executor *executor = executor_of(model, 2, 8000);
+            ASSERT_OK(rx_executor_score(executor, rx_mat_of(*a->scores, batch.work.count, CLASSES),
+                                        attention, &batch.work, &test_error));
             double gap = distance((float *)got, (float *)a, sizeof *a / sizeof(float));
             REQUIRE(gap < (is_bf16(k) ? 1e-1 : 1e-5), "%s, %s: off by %g", k->name, variants[v],
                     gap);
-            rx_engine_destroy(engine);
+            rx_executor_destroy(executor);
             rx_model_destroy(model);
         }
         rx_arena_free(&batch.arena);
@@ -243,19 +244,19 @@ static void cached_scores_match_the_plain_path(void **state)
     sample_batch batch;
     sample_sentences(&batch, 1, 30, 20, 2);
     rx_model *model = sample_model("--dropout 0 --word-dropout 0", rx_cpu_kernels(0), false);
-    rx_engine *engine = engine_of(model, 1, 1 << 20);
+    rx_executor *executor = executor_of(model, 1, 1 << 20);
     for (uint64_t seed = 0; seed < 2; seed++) { /* the second time, all that is cached is stale */
         rx_params_initialise(&model->params, model->k, seed);
         rx_model_refresh(model, 1);
         float scores[SAMPLE_MOST][SAMPLE_LABELS], *flat = gradient_of(model, &batch.work, 1);
-        ASSERT_OK(rx_engine_score(engine, rx_mat_of(*scores, batch.work.count, SAMPLE_LABELS), NULL,
-                                  &batch.work, &test_error));
+        ASSERT_OK(rx_executor_score(executor, rx_mat_of(*scores, batch.work.count, SAMPLE_LABELS),
+                                    NULL, &batch.work, &test_error));
         float loss = 0;
         for (size_t i = 0; i < batch.work.count; i++) loss -= logf(scores[i][batch.targets[i]]);
         assert_float_equal(loss / (float)batch.work.count, flat[model->params.all.cols], 1e-5);
         free(flat);
     }
-    rx_engine_destroy(engine);
+    rx_executor_destroy(executor);
     rx_model_destroy(model);
     rx_arena_free(&batch.arena);
 }

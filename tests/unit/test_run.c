@@ -1,8 +1,8 @@
 /* The parts of a run that need no data: schedule, checkpoints, seeds and the summary of members. */
 #include "tests/unit/testing.h"
-#include "trainer/checkpoint.h"
-#include "trainer/ensemble.h"
-#include "trainer/summary.h"
+#include "trainer/run/checkpoint.h"
+#include "trainer/run/seeds.h"
+#include "trainer/run/summary.h"
 
 #include "model/safetensors.h"
 

@@ -3,9 +3,9 @@
 
 #include "base/random.h"
 #include "base/system.h"
-#include "shards/dataset.h"
 #include "shards/import/import.h"
-#include "shards/sorter.h"
+#include "shards/io/sorter.h"
+#include "shards/store/dataset.h"
 
 #include <ftw.h>
 #include <stdlib.h>
@@ -21,10 +21,10 @@ static void test_sorter_merges_its_runs(void **state)
     static uint32_t order[N];
     static unsigned char bytes[LARGEST + N];
     for (size_t i = 0; i < sizeof bytes; i++) bytes[i] = (unsigned char)rx_random(1, i, 0);
-    rx_stream random = rx_stream_of(1, RX_RANDOM_CORPUS, 0);
+    rx_rng random = rx_rng_of(1, RX_RANDOM_CORPUS, 0);
     for (size_t m = 0; m < RX_COUNT(memories); m++) {
         size_t n = m ? N : 100;
-        rx_stream_permutation(&random, order, n);
+        rx_rng_permutation(&random, order, n);
         rx_sorter *sorter;
         ASSERT_OK(rx_sorter_create(&sorter, folder, memories[m], &test_error));
         for (size_t i = 0; i < n; i++) {

@@ -24,7 +24,7 @@ static int by_hash(const void *left, const void *right, void *questions)
 
 static void draw(counts *drawn, const uint32_t *seated, size_t n, size_t first_resample)
 {
-    uint64_t key = rx_stream_of(0, RX_RANDOM_BOOTSTRAP, 0).key;
+    uint64_t key = rx_rng_of(0, RX_RANDOM_BOOTSTRAP, 0).key;
     memset(drawn, 0, n * sizeof *drawn);
     for (size_t lane = 0; lane < LANES; lane += 4)
         for (size_t i = 0; i < n; i++) {
@@ -46,19 +46,19 @@ static void sum_precisions(double *sums, const counts *drawn, const rx_ranking *
     }
 }
 
-static void score(double *scores, const counts *drawn, const rx_sheet *sheet,
+static void score(double *scores, const counts *drawn, const rx_predictions *predictions,
                   const rx_ranking *ranking)
 {
     uint32_t gold[LANES] = {0}, predicted[LANES] = {0}, correct[LANES] = {0};
-    for (size_t i = 0; i < sheet->exam->questions.count; i++) {
-        rx_outcome o = sheet->answers[i].outcome;
+    for (size_t i = 0; i < predictions->eval_set->questions.count; i++) {
+        rx_outcome o = predictions->answers[i].outcome;
         for (size_t k = 0; (o.gold || o.predicted) && k < LANES; k++) {
             gold[k] += drawn[i].in[k] * o.gold;
             predicted[k] += drawn[i].in[k] * o.predicted;
             correct[k] += drawn[i].in[k] * o.correct;
         }
     }
-    bool bags = sheet->exam->level == RX_BAG_LEVEL;
+    bool bags = predictions->eval_set->level == RX_BAG_LEVEL;
     double sums[LANES] = {0};
     if (bags) sum_precisions(sums, drawn, ranking);
     for (size_t k = 0; k < LANES; k++)
@@ -67,25 +67,25 @@ static void score(double *scores, const counts *drawn, const rx_sheet *sheet,
                              : 2.0 * correct[k] / (gold[k] + predicted[k]);
 }
 
-rx_status rx_bootstrap_run(rx_bootstrap *out, const rx_sheet *sheet, const rx_ranking *ranking,
-                           rx_error *err)
+rx_status rx_bootstrap_run(rx_bootstrap *out, const rx_predictions *predictions,
+                           const rx_ranking *ranking, rx_error *err)
 {
-    size_t n = sheet->exam->questions.count;
+    size_t n = predictions->eval_set->questions.count;
     uint32_t *seated = calloc(n, sizeof *seated);
-    counts *drawn = calloc(sheet->threads * n, sizeof *drawn);
+    counts *drawn = calloc(predictions->threads * n, sizeof *drawn);
     bool ready = seated && drawn;
     if (ready) {
         for (uint32_t i = 0; i < n; i++) seated[i] = i;
-        qsort_r(seated, n, sizeof *seated, by_hash, sheet->exam->questions.at);
+        qsort_r(seated, n, sizeof *seated, by_hash, predictions->eval_set->questions.at);
         double whole[LANES];
         memset(drawn, 1, n * sizeof *drawn);
-        score(whole, drawn, sheet, ranking);
+        score(whole, drawn, predictions, ranking);
         out->score = whole[0];
-#pragma omp parallel for num_threads(sheet->threads) schedule(dynamic)
+#pragma omp parallel for num_threads(predictions->threads) schedule(dynamic)
         for (size_t first = 0; first < RX_RESAMPLES; first += LANES) {
             counts *own = drawn + (size_t)omp_get_thread_num() * n;
             draw(own, seated, n, first);
-            score(out->resampled + first, own, sheet, ranking);
+            score(out->resampled + first, own, predictions, ranking);
         }
     }
     free(seated);

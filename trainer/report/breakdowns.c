@@ -14,21 +14,21 @@ static const struct {
     [RX_BAG_SIZE] = {"sentences", 1},
 };
 
-void rx_add_bins(json_object *robustness, const rx_sheet *sheet, rx_trait trait)
+void rx_add_bins(json_object *robustness, const rx_predictions *predictions, rx_trait trait)
 {
     json_object *rows = rx_add_list(robustness, binning[trait].key);
     struct {
         uint64_t questions, gold, predicted, correct;
     } bins[BINS] = {0};
     uint64_t width = binning[trait].width;
-    for (size_t i = 0; i < sheet->exam->questions.count; i++) {
-        const rx_question *q = &sheet->exam->questions.at[i];
+    for (size_t i = 0; i < predictions->eval_set->questions.count; i++) {
+        const rx_question *q = &predictions->eval_set->questions.at[i];
         if (!q->examples) continue;
         size_t b = rx_min(q->traits[trait] / width, BINS - 1);
         bins[b].questions++;
-        bins[b].gold += sheet->answers[i].outcome.gold;
-        bins[b].predicted += sheet->answers[i].outcome.predicted;
-        bins[b].correct += sheet->answers[i].outcome.correct;
+        bins[b].gold += predictions->answers[i].outcome.gold;
+        bins[b].predicted += predictions->answers[i].outcome.predicted;
+        bins[b].correct += predictions->answers[i].outcome.correct;
     }
     for (size_t b = 0; b < BINS; b++) {
         if (!bins[b].questions) continue;
@@ -56,36 +56,36 @@ void rx_count_confusion(json_object *confusions, const char *gold, const char *g
 }
 
 /* What the run said in place of a gold relation: that relation if it gave it, else its best. */
-static const char *said_for(const rx_sheet *sheet, size_t question, rx_label gold)
+static const char *said_for(const rx_predictions *predictions, size_t question, rx_label gold)
 {
-    const rx_panel *p = sheet->panel;
-    const rx_answer *a = &sheet->answers[question];
-    if (!a->marks) return "(no answer)";
+    const rx_ensemble *p = predictions->ensemble;
+    const rx_answer *a = &predictions->answers[question];
+    if (!a->scores) return "(no answer)";
     for (size_t c = 0; c < p->classes; c++)
         if (p->labels[c].reversed == gold.reversed && rx_word_equal(p->labels[c].name, gold.name) &&
-            (c == a->best || rx_sheet_gives(sheet, question, c)))
+            (c == a->best || rx_predictions_gives(predictions, question, c)))
             return gold.name.text;
     rx_word best = p->labels[a->best].name;
     return rx_word_equal(best, gold.name) ? "(wrong direction)" : best.text;
 }
 
-rx_status rx_report_breakdowns(json_object *run, const rx_sheet *sheet, rx_error *err)
+rx_status rx_report_breakdowns(json_object *run, const rx_predictions *predictions, rx_error *err)
 {
-    const rx_exam *exam = sheet->exam;
+    const rx_eval_set *eval_set = predictions->eval_set;
     json_object *robustness = rx_add_object(run, "robustness");
     json_object *confusions = rx_add_object(run, "confusions");
     if (!robustness || !confusions) return RX_NO_MEMORY(err, "the report");
-    for (rx_trait t = 0; t < (exam->level == RX_BAG_LEVEL ? RX_TRAITS : RX_BAG_SIZE); t++)
-        rx_add_bins(robustness, sheet, t);
+    for (rx_trait t = 0; t < (eval_set->level == RX_BAG_LEVEL ? RX_TRAITS : RX_BAG_SIZE); t++)
+        rx_add_bins(robustness, predictions, t);
 
-    const rx_panel *p = sheet->panel;
+    const rx_ensemble *p = predictions->ensemble;
     rx_label none =
-        p->lexicon->has_negative ? p->labels[0] : (rx_label){rx_word_of("(none)"), false};
-    for (size_t i = 0; i < exam->questions.count; i++) {
-        const rx_question *q = &exam->questions.at[i];
+        p->vocabulary->has_negative ? p->labels[0] : (rx_label){rx_word_of("(none)"), false};
+    for (size_t i = 0; i < eval_set->questions.count; i++) {
+        const rx_question *q = &eval_set->questions.at[i];
         for (size_t g = 0; g < rx_max(q->n_gold, 1); g++) {
             rx_label gold = q->n_gold ? q->gold[g] : none;
-            rx_count_confusion(confusions, gold.name.text, said_for(sheet, i, gold));
+            rx_count_confusion(confusions, gold.name.text, said_for(predictions, i, gold));
         }
     }
     return RX_OK;

@@ -30,13 +30,13 @@ void rx_add_sentence(json_object *row, const rx_sentence *s, bool as_text)
 }
 
 /* Adds an item's `id`, `gold` and `h` and `t`, with its `text` if asked and known, else `token`. */
-static rx_status add_item(json_object *row, const rx_exam *exam, size_t item, bool as_text,
+static rx_status add_item(json_object *row, const rx_eval_set *eval_set, size_t item, bool as_text,
                           rx_error *err)
 {
     rx_arena arena = {0};
     rx_sentence s;
     size_t pair;
-    rx_status status = rx_exam_read(exam, &s, &pair, item, &arena, err);
+    rx_status status = rx_eval_set_read(eval_set, &s, &pair, item, &arena, err);
     if (status == RX_OK) {
         as_text &= s.text.text != NULL;
         rx_add_sentence(row, &s, as_text);
@@ -45,7 +45,7 @@ static rx_status add_item(json_object *row, const rx_exam *exam, size_t item, bo
         rx_add_span(row, "t", as_text ? t->given : t->tokens);
     }
     rx_arena_free(&arena);
-    const rx_question *q = &exam->questions.at[exam->items.at[item].question];
+    const rx_question *q = &eval_set->questions.at[eval_set->items.at[item].question];
     json_object *gold = rx_add_list(row, "gold");
     for (size_t i = 0; i < q->n_gold; i++) rx_add_label(gold, q->gold[i]);
     return status;
@@ -54,43 +54,45 @@ static rx_status add_item(json_object *row, const rx_exam *exam, size_t item, bo
 typedef enum { SPURIOUS, CONFUSED, MISSED, KINDS } error_kind;
 
 /* KINDS if the best label is right, or there is none. */
-static error_kind kind_of(const rx_sheet *sheet, size_t question)
+static error_kind kind_of(const rx_predictions *predictions, size_t question)
 {
-    const rx_question *q = &sheet->exam->questions.at[question];
-    const rx_answer *a = &sheet->answers[question];
-    if (!a->marks || rx_question_has(q, sheet->panel->labels[a->best])) return KINDS;
-    if (a->best < sheet->panel->lexicon->has_negative) return q->n_gold ? MISSED : KINDS;
+    const rx_question *q = &predictions->eval_set->questions.at[question];
+    const rx_answer *a = &predictions->answers[question];
+    if (!a->scores || rx_question_has(q, predictions->ensemble->labels[a->best])) return KINDS;
+    if (a->best < predictions->ensemble->vocabulary->has_negative)
+        return q->n_gold ? MISSED : KINDS;
     return q->n_gold ? CONFUSED : SPURIOUS;
 }
 
-static float confidence(const rx_sheet *sheet, size_t question)
+static float confidence(const rx_predictions *predictions, size_t question)
 {
-    const rx_answer *a = &sheet->answers[question];
-    return rx_panel_mean(sheet->panel, a->marks, a->best);
+    const rx_answer *a = &predictions->answers[question];
+    return rx_ensemble_mean(predictions->ensemble, a->scores, a->best);
 }
 
 /* The question's first item with the highest score for its best label. */
-static size_t evidence_of(const rx_sheet *sheet, size_t question)
+static size_t evidence_of(const rx_predictions *predictions, size_t question)
 {
     size_t found = 0;
     float most = -1;
-    for (size_t i = 0; i < sheet->exam->items.count; i++) {
-        if (sheet->exam->items.at[i].question != question) continue;
-        float mean = rx_panel_mean(sheet->panel, sheet->marks + i * sheet->panel->width,
-                                   sheet->answers[question].best);
+    for (size_t i = 0; i < predictions->eval_set->items.count; i++) {
+        if (predictions->eval_set->items.at[i].question != question) continue;
+        float mean = rx_ensemble_mean(predictions->ensemble,
+                                      predictions->scores + i * predictions->ensemble->width,
+                                      predictions->answers[question].best);
         if (mean > most) found = i, most = mean;
     }
     return found;
 }
 
-static rx_status add_errors(json_object *group, const rx_sheet *sheet, error_kind kind,
+static rx_status add_errors(json_object *group, const rx_predictions *predictions, error_kind kind,
                             rx_error *err)
 {
     size_t surest[RX_MOST_ERRORS + 1], total = 0;
-    for (size_t q = 0; q < sheet->exam->questions.count; q++) {
-        if (kind_of(sheet, q) != kind) continue;
+    for (size_t q = 0; q < predictions->eval_set->questions.count; q++) {
+        if (kind_of(predictions, q) != kind) continue;
         size_t at = rx_min(total++, RX_MOST_ERRORS);
-        for (; at > 0 && confidence(sheet, surest[at - 1]) < confidence(sheet, q); at--)
+        for (; at > 0 && confidence(predictions, surest[at - 1]) < confidence(predictions, q); at--)
             surest[at] = surest[at - 1];
         surest[at] = q;
     }
@@ -98,20 +100,21 @@ static rx_status add_errors(json_object *group, const rx_sheet *sheet, error_kin
     json_object *rows = rx_add_list(group, "surest");
     for (const size_t *q = surest; q < surest + rx_min(total, RX_MOST_ERRORS); q++) {
         json_object *row = rx_add_row(rows);
-        rx_add_label(rx_add_list(row, "predicted"), sheet->panel->labels[sheet->answers[*q].best]);
-        rx_json_set_real(row, "score", confidence(sheet, *q));
-        rx_json_set_count(row, "sentences", sheet->exam->questions.at[*q].examples);
-        RX_TRY(add_item(row, sheet->exam, evidence_of(sheet, *q), true, err));
+        rx_add_label(rx_add_list(row, "predicted"),
+                     predictions->ensemble->labels[predictions->answers[*q].best]);
+        rx_json_set_real(row, "score", confidence(predictions, *q));
+        rx_json_set_count(row, "sentences", predictions->eval_set->questions.at[*q].examples);
+        RX_TRY(add_item(row, predictions->eval_set, evidence_of(predictions, *q), true, err));
     }
     return RX_OK;
 }
 
-rx_status rx_report_errors(json_object *run, const rx_sheet *sheet, rx_error *err)
+rx_status rx_report_errors(json_object *run, const rx_predictions *predictions, rx_error *err)
 {
     static const char *const names[KINDS] = {"spurious", "confused", "missed"};
     json_object *errors = rx_add_object(run, "errors");
     for (error_kind kind = 0; kind < KINDS; kind++)
-        RX_TRY(add_errors(rx_add_object(errors, names[kind]), sheet, kind, err));
+        RX_TRY(add_errors(rx_add_object(errors, names[kind]), predictions, kind, err));
     return RX_OK;
 }
 
@@ -126,23 +129,24 @@ typedef struct {
 
 static int by_text(const void *left, const void *right, void *context)
 {
-    const rx_exam *exam = context;
-    const rx_item *a = &exam->items.at[*(const uint32_t *)left];
-    const rx_item *b = &exam->items.at[*(const uint32_t *)right];
+    const rx_eval_set *eval_set = context;
+    const rx_item *a = &eval_set->items.at[*(const uint32_t *)left];
+    const rx_item *b = &eval_set->items.at[*(const uint32_t *)right];
     if (a->text != b->text) return a->text < b->text ? -1 : 1;
-    uint64_t x = exam->questions.at[a->question].hash, y = exam->questions.at[b->question].hash;
+    uint64_t x = eval_set->questions.at[a->question].hash,
+             y = eval_set->questions.at[b->question].hash;
     return (x > y) - (x < y);
 }
 
 /* Takes the next sentence off items that are sorted by text. */
-static heat_map next_map(const rx_exam *exam, const uint32_t **at, const uint32_t *end)
+static heat_map next_map(const rx_eval_set *eval_set, const uint32_t **at, const uint32_t *end)
 {
-    const rx_item *item = &exam->items.at[**at];
+    const rx_item *item = &eval_set->items.at[**at];
     heat_map map = {.tokens = item->frame->tokens[item->place],
                     .text = item->text,
-                    .first = &exam->questions.at[item->question]};
-    for (uint64_t before = 0; *at < end && exam->items.at[**at].text == map.text; ++*at) {
-        uint64_t hash = exam->questions.at[exam->items.at[**at].question].hash;
+                    .first = &eval_set->questions.at[item->question]};
+    for (uint64_t before = 0; *at < end && eval_set->items.at[**at].text == map.text; ++*at) {
+        uint64_t hash = eval_set->questions.at[eval_set->items.at[**at].question].hash;
         if (hash != before && map.rows < MOST_ROWS) map.items[map.rows++] = **at;
         before = hash;
     }
@@ -162,34 +166,34 @@ static size_t merit(const heat_map *map, const heat_map *shown, size_t n_shown)
     return ((RX_MOST_TOKENS - excess) * (MOST_ROWS + 1) + map->rows) * 2 + fresh;
 }
 
-static rx_status add_map(json_object *rows, const rx_sheet *sheet, const heat_map *map,
+static rx_status add_map(json_object *rows, const rx_predictions *predictions, const heat_map *map,
                          rx_error *err)
 {
-    size_t classes = sheet->panel->classes;
+    size_t classes = predictions->ensemble->classes;
     float *room = calloc(MOST_ROWS * (classes + map->tokens), sizeof *room), *weights[MOST_ROWS];
     if (!room) return RX_NO_MEMORY(err, "attention weights");
     for (size_t r = 0; r < MOST_ROWS; r++)
         weights[r] = room + MOST_ROWS * classes + r * map->tokens;
-    rx_status s =
-        rx_sheet_predict(sheet, rx_mat_of(room, map->rows, classes), weights, 0, map->items, err);
+    rx_status s = rx_predictions_predict(predictions, rx_mat_of(room, map->rows, classes), weights,
+                                         0, map->items, err);
     for (size_t r = 0; s == RX_OK && r < map->rows; r++) {
         json_object *row = rx_add_row(rows), *list = rx_add_list(row, "weights");
         for (size_t t = 0; t < map->tokens; t++)
             json_object_array_add(list, rx_json_real(weights[r][t]));
-        s = add_item(row, sheet->exam, map->items[r], false, err);
+        s = add_item(row, predictions->eval_set, map->items[r], false, err);
     }
     free(room);
     return s;
 }
 
-rx_status rx_report_attention(json_object *run, const rx_sheet *sheet, rx_error *err)
+rx_status rx_report_attention(json_object *run, const rx_predictions *predictions, rx_error *err)
 {
-    const rx_exam *exam = sheet->exam;
-    uint32_t *related = calloc(exam->items.count, sizeof *related), n = 0;
+    const rx_eval_set *eval_set = predictions->eval_set;
+    uint32_t *related = calloc(eval_set->items.count, sizeof *related), n = 0;
     if (!related) return RX_NO_MEMORY(err, "attention maps");
-    for (uint32_t i = 0; i < exam->items.count; i++)
-        if (exam->questions.at[exam->items.at[i].question].n_gold) related[n++] = i;
-    qsort_r(related, n, sizeof *related, by_text, (void *)exam);
+    for (uint32_t i = 0; i < eval_set->items.count; i++)
+        if (eval_set->questions.at[eval_set->items.at[i].question].n_gold) related[n++] = i;
+    qsort_r(related, n, sizeof *related, by_text, (void *)eval_set);
 
     json_object *maps = rx_add_list(run, "attention");
     heat_map shown[MOST_MAPS];
@@ -197,11 +201,12 @@ rx_status rx_report_attention(json_object *run, const rx_sheet *sheet, rx_error 
     for (size_t count = 0, most = 1; s == RX_OK && most && count < MOST_MAPS; count++) {
         most = 0;
         for (const uint32_t *at = related; at < related + n;) {
-            heat_map map = next_map(exam, &at, related + n);
+            heat_map map = next_map(eval_set, &at, related + n);
             size_t worth = merit(&map, shown, count);
             if (worth > most) shown[count] = map, most = worth;
         }
-        if (most) s = add_map(rx_add_list(rx_add_row(maps), "rows"), sheet, &shown[count], err);
+        if (most)
+            s = add_map(rx_add_list(rx_add_row(maps), "rows"), predictions, &shown[count], err);
     }
     free(related);
     return s;

@@ -1,35 +1,36 @@
 /* Precision against recall. The order is the scorer's, so the curve is the one behind its AUC. */
+#include "trainer/metrics/scorer_parts.h"
 #include "trainer/report/sections.h"
-#include "trainer/scorer_parts.h"
 
 #include <stdlib.h>
 
 enum { MOST_POINTS = 400 };
 
-/* Every question goes in first as a bag, so the scorer's number for it is the exam's. */
-static rx_status submit(rx_scorer *scorer, const rx_sheet *sheet, float *means, rx_error *err)
+/* Every question goes in first as a bag, so the scorer's number for it is the eval set's. */
+static rx_status submit(rx_scorer *scorer, const rx_predictions *predictions, float *means,
+                        rx_error *err)
 {
-    const rx_panel *p = sheet->panel;
-    for (size_t i = 0; i < sheet->exam->questions.count; i++) {
-        const rx_question *q = &sheet->exam->questions.at[i];
-        const float *marks = sheet->answers[i].marks;
-        size_t classes = marks ? p->classes : 0;
-        for (size_t c = 0; c < classes; c++) means[c] = rx_panel_mean(p, marks, c);
+    const rx_ensemble *p = predictions->ensemble;
+    for (size_t i = 0; i < predictions->eval_set->questions.count; i++) {
+        const rx_question *q = &predictions->eval_set->questions.at[i];
+        const float *scores = predictions->answers[i].scores;
+        size_t classes = scores ? p->classes : 0;
+        for (size_t c = 0; c < classes; c++) means[c] = rx_ensemble_mean(p, scores, c);
         RX_TRY(rx_scorer_add_bag(scorer, q->key, p->labels, means, classes, err));
         RX_TRY(rx_scorer_add_facts(scorer, q->key, q->gold, q->n_gold, err));
     }
     return RX_OK;
 }
 
-static rx_status find_hits(rx_ranking *ranking, const rx_scorer *scorer, const rx_exam *exam,
-                           rx_error *err)
+static rx_status find_hits(rx_ranking *ranking, const rx_scorer *scorer,
+                           const rx_eval_set *eval_set, rx_error *err)
 {
     RX_TRY(RX_RESERVE(*ranking, scorer->claims.count, err));
     for (size_t i = 0; i < scorer->claims.count; i++) {
         rx_claim claim = scorer->claims.at[i];
         rx_label label = {scorer->labels.words.at[claim.label / 2], claim.label % 2};
         ranking->at[i] =
-            (rx_ranked){claim.bag, rx_question_has(&exam->questions.at[claim.bag], label)};
+            (rx_ranked){claim.bag, rx_question_has(&eval_set->questions.at[claim.bag], label)};
         if (ranking->at[i].hit) ranking->count = i + 1;
     }
     return RX_OK;
@@ -56,13 +57,13 @@ typedef struct {
 } progress;
 
 static rx_status add_relations(json_object *rows, const rx_ranking *ranking,
-                               const rx_scorer *scorer, const rx_exam *exam, rx_error *err)
+                               const rx_scorer *scorer, const rx_eval_set *eval_set, rx_error *err)
 {
     const rx_table *labels = &scorer->labels;
     progress *by_label = calloc(labels->words.count + 1, sizeof *by_label);
     if (!by_label) return RX_NO_MEMORY(err, "the scores");
-    for (const rx_question *q = exam->questions.at; q < exam->questions.at + exam->questions.count;
-         q++)
+    for (const rx_question *q = eval_set->questions.at;
+         q < eval_set->questions.at + eval_set->questions.count; q++)
         for (const rx_label *l = q->gold; l < q->gold + q->n_gold; l++)
             by_label[rx_table_find(labels, l->name.text, l->name.size)].facts++;
     for (size_t i = 0; i < ranking->count; i++) {
@@ -81,23 +82,23 @@ static rx_status add_relations(json_object *rows, const rx_ranking *ranking,
     return RX_OK;
 }
 
-rx_status rx_report_ranking(json_object *run, rx_ranking *ranking, const rx_sheet *sheet,
-                            rx_error *err)
+rx_status rx_report_ranking(json_object *run, rx_ranking *ranking,
+                            const rx_predictions *predictions, rx_error *err)
 {
-    const rx_panel *p = sheet->panel;
+    const rx_ensemble *p = predictions->ensemble;
     rx_scorer *scorer;
-    RX_TRY(
-        rx_scorer_create(&scorer, p->lexicon->has_negative ? p->labels[0].name.text : NULL, err));
+    RX_TRY(rx_scorer_create(&scorer, p->vocabulary->has_negative ? p->labels[0].name.text : NULL,
+                            err));
     json_object *scores = NULL;
     float *means = calloc(p->classes, sizeof *means);
-    rx_status s = means ? submit(scorer, sheet, means, err) : RX_NO_MEMORY(err, "the scores");
+    rx_status s = means ? submit(scorer, predictions, means, err) : RX_NO_MEMORY(err, "the scores");
     if (s == RX_OK) s = rx_scorer_bag_scores(scorer, &scores, err);
-    if (s == RX_OK) s = find_hits(ranking, scorer, sheet->exam, err);
+    if (s == RX_OK) s = find_hits(ranking, scorer, predictions->eval_set, err);
     if (s == RX_OK) {
         rx_json_set_real(run, "average_precision", rx_json_get_real(scores, "average_precision"));
         add_curve(rx_add_list(run, "curve"), ranking, scorer);
-        s = add_relations(rx_add_object(run, "precision_by_relation"), ranking, scorer, sheet->exam,
-                          err);
+        s = add_relations(rx_add_object(run, "precision_by_relation"), ranking, scorer,
+                          predictions->eval_set, err);
     }
     json_object_put(scores);
     free(means);

@@ -1,10 +1,10 @@
 #include "trainer/report/report.h"
 
 #include "base/system.h"
-#include "model/members.h"
-#include "trainer/folder.h"
+#include "model/predict/load_models.h"
 #include "trainer/report/keep.h"
 #include "trainer/report/sections.h"
+#include "trainer/run/folder.h"
 
 #include <stdlib.h>
 
@@ -23,12 +23,12 @@ typedef struct {
     const char *path;
     bool is_first;
     json_object *json;
-    rx_members members;
+    rx_model_list members;
     rx_path *folders; /* by member */
-    rx_panel panel;
+    rx_ensemble ensemble;
     rx_dataset *data;
-    rx_exam exam;
-    rx_sheet sheet;
+    rx_eval_set eval_set;
+    rx_predictions predictions;
     rx_ranking ranking;
 } subject;
 
@@ -46,8 +46,8 @@ static rx_status open_run(subject *r, const rx_report_request *request, rx_error
 
     const rx_kernels *kernels;
     RX_TRY(rx_kernels_choose(&kernels, &(rx_place_options){0}, err));
-    RX_TRY(rx_members_add(&r->members, r->path, kernels, err));
-    RX_TRY(rx_panel_init(&r->panel, r->members.at, r->members.count, err));
+    RX_TRY(rx_model_list_add(&r->members, r->path, kernels, err));
+    RX_TRY(rx_ensemble_init(&r->ensemble, r->members.at, r->members.count, err));
     json_object_object_add(r->json, "model", rx_model_describe(r->members.at[0]));
     r->folders = calloc(r->members.count, sizeof *r->folders);
     if (!r->folders) return RX_NO_MEMORY(err, "the report");
@@ -65,9 +65,9 @@ static const char *level_name(rx_level level)
     return level == RX_BAG_LEVEL ? "bag" : "sentence";
 }
 
-static rx_status choose_exam(subject *r, baseline *first, const char *wanted, rx_error *err)
+static rx_status choose_eval_set(subject *r, baseline *first, const char *wanted, rx_error *err)
 {
-    bool tags = rx_panel_taggers(&r->panel);
+    bool tags = rx_ensemble_taggers(&r->ensemble);
     const rx_split_info *splits = rx_dataset_about(r->data)->splits;
     rx_level level = (rx_level)rx_model_settings(r->members.at[0])->level;
     if (r->is_first) {
@@ -87,14 +87,14 @@ static rx_status choose_exam(subject *r, baseline *first, const char *wanted, rx
         return RX_FAIL(err, RX_EINPUT,
                        "%s is scored at %s level and %s at %s level; report on them apart",
                        first->path, level_name(first->level), r->path, level_name(level));
-    r->exam = (rx_exam){.data = r->data, .split = first->split, .level = level};
+    r->eval_set = (rx_eval_set){.data = r->data, .split = first->split, .level = level};
     return RX_OK;
 }
 
-static rx_status check_exam(const subject *r, baseline *first, rx_error *err)
+static rx_status check_eval_set(const subject *r, baseline *first, rx_error *err)
 {
-    if (r->is_first) first->fingerprint = r->exam.fingerprint;
-    if (r->exam.fingerprint == first->fingerprint) return RX_OK;
+    if (r->is_first) first->fingerprint = r->eval_set.fingerprint;
+    if (r->eval_set.fingerprint == first->fingerprint) return RX_OK;
     return RX_FAIL(err, RX_EINPUT,
                    "%s and %s have different %s sets, so their scores cannot be compared",
                    first->path, r->path, rx_split_names[first->split]);
@@ -103,34 +103,34 @@ static rx_status check_exam(const subject *r, baseline *first, rx_error *err)
 static rx_status analyse_spans(subject *r, baseline *first, rx_error *err)
 {
     RX_TRY(rx_dataset_by_sentence(r->data, err));
-    RX_TRY(rx_report_spans(r->json, &r->exam, &r->sheet, err));
-    return check_exam(r, first, err);
+    RX_TRY(rx_report_spans(r->json, &r->eval_set, &r->predictions, err));
+    return check_eval_set(r, first, err);
 }
 
 static rx_status analyse_relations(subject *r, baseline *first, rx_error *err)
 {
-    RX_TRY(rx_exam_init(&r->exam, r->data, first->split, first->level, err));
-    RX_TRY(check_exam(r, first, err));
-    rx_json_set_count(r->json, "questions", r->exam.questions.count);
-    rx_json_set_count(r->json, "examples", r->exam.items.count);
-    RX_TRY(rx_sheet_fill(&r->sheet, r->folders, err));
-    RX_TRY(rx_report_ranking(r->json, &r->ranking, &r->sheet, err));
-    RX_TRY(rx_report_breakdowns(r->json, &r->sheet, err));
-    RX_TRY(rx_report_errors(r->json, &r->sheet, err));
-    return rx_report_attention(r->json, &r->sheet, err);
+    RX_TRY(rx_eval_set_init(&r->eval_set, r->data, first->split, first->level, err));
+    RX_TRY(check_eval_set(r, first, err));
+    rx_json_set_count(r->json, "questions", r->eval_set.questions.count);
+    rx_json_set_count(r->json, "examples", r->eval_set.items.count);
+    RX_TRY(rx_predictions_fill(&r->predictions, r->folders, err));
+    RX_TRY(rx_report_ranking(r->json, &r->ranking, &r->predictions, err));
+    RX_TRY(rx_report_breakdowns(r->json, &r->predictions, err));
+    RX_TRY(rx_report_errors(r->json, &r->predictions, err));
+    return rx_report_attention(r->json, &r->predictions, err);
 }
 
 static rx_status analyse(subject *r, baseline *first, const rx_report_request *request,
                          rx_error *err)
 {
     RX_TRY(open_run(r, request, err));
-    RX_TRY(choose_exam(r, first, request->split, err));
-    r->sheet = (rx_sheet){&r->exam, &r->panel,
-                          .threads = request->threads ? request->threads : rx_cores()};
+    RX_TRY(choose_eval_set(r, first, request->split, err));
+    r->predictions = (rx_predictions){&r->eval_set, &r->ensemble,
+                                      .threads = request->threads ? request->threads : rx_cores()};
     RX_TRY((first->tags ? analyse_spans : analyse_relations)(r, first, err));
 
     rx_bootstrap own;
-    RX_TRY(rx_bootstrap_run(&own, &r->sheet, &r->ranking, err));
+    RX_TRY(rx_bootstrap_run(&own, &r->predictions, &r->ranking, err));
     rx_bootstrap_describe(rx_add_object(r->json, "headline"), &own, NULL);
     if (r->is_first)
         first->bootstrap = own;
@@ -142,12 +142,12 @@ static rx_status analyse(subject *r, baseline *first, const rx_report_request *r
 static void free_subject(subject *r)
 {
     free(r->ranking.at);
-    rx_sheet_free(&r->sheet);
-    rx_exam_free(&r->exam);
+    rx_predictions_free(&r->predictions);
+    rx_eval_set_free(&r->eval_set);
     rx_dataset_close(r->data);
-    rx_panel_free(&r->panel);
+    rx_ensemble_free(&r->ensemble);
     free(r->folders);
-    rx_members_free(&r->members);
+    rx_model_list_free(&r->members);
 }
 
 rx_status rx_report(json_object **out, const rx_report_request *request, rx_error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "trainer/report/nest.h"
-#include "trainer/report/sheet.h"
+#include "trainer/report/predictions.h"
 
 /* One (question, relation) in the ranking by score. */
 typedef struct {
@@ -13,25 +13,27 @@ typedef struct {
 typedef RX_ARRAY(rx_ranked) rx_ranking;
 
 /* `curve`, `average_precision` and `precision_by_relation`, from the scorer's own ranking. */
-rx_status rx_report_ranking(json_object *run, rx_ranking *ranking, const rx_sheet *sheet,
-                            rx_error *err);
+rx_status rx_report_ranking(json_object *run, rx_ranking *ranking,
+                            const rx_predictions *predictions, rx_error *err);
 
 /* `confusions`, and `robustness`: micro F1 by each trait. */
-rx_status rx_report_breakdowns(json_object *run, const rx_sheet *sheet, rx_error *err);
+rx_status rx_report_breakdowns(json_object *run, const rx_predictions *predictions, rx_error *err);
 
 /* `errors`: the most confident of each kind, with their sentences. */
-rx_status rx_report_errors(json_object *run, const rx_sheet *sheet, rx_error *err);
+rx_status rx_report_errors(json_object *run, const rx_predictions *predictions, rx_error *err);
 
 /* `attention`: the first member's weights on a few sentences, which the data alone decides. */
-rx_status rx_report_attention(json_object *run, const rx_sheet *sheet, rx_error *err);
+rx_status rx_report_attention(json_object *run, const rx_predictions *predictions, rx_error *err);
 
-/* For taggers, in place of all those: `confusions`, `robustness` and `errors`. It makes the exam's
- * questions, given its data and split, and the sheet's answers. DATA must be read by sentence. */
-rx_status rx_report_spans(json_object *run, rx_exam *exam, rx_sheet *sheet, rx_error *err);
+/* For taggers, in place of all those: `confusions`, `robustness` and `errors`. It makes the eval
+ * set's questions, given its data and split, and the predictions's answers. DATA must be read by
+ * sentence. */
+rx_status rx_report_spans(json_object *run, rx_eval_set *eval_set, rx_predictions *predictions,
+                          rx_error *err);
 
-/* Pieces of the above. */
+/* Microbatches of the above. */
 enum { RX_MOST_ERRORS = 10 };
-void rx_add_bins(json_object *robustness, const rx_sheet *sheet, rx_trait trait);
+void rx_add_bins(json_object *robustness, const rx_predictions *predictions, rx_trait trait);
 void rx_count_confusion(json_object *confusions, const char *gold, const char *given);
 void rx_add_span(json_object *object, const char *key, rx_span span);
 void rx_add_label(json_object *list, rx_label label);
@@ -44,10 +46,10 @@ typedef struct {
     double score, resampled[RX_RESAMPLES];
 } rx_bootstrap;
 
-/* Draws questions with replacement. Exams with one fingerprint get the same draws, whatever their
- * order and the threads, so the results of two runs are paired. */
-rx_status rx_bootstrap_run(rx_bootstrap *out, const rx_sheet *sheet, const rx_ranking *ranking,
-                           rx_error *err);
+/* Draws questions with replacement. Eval sets with one fingerprint get the same draws, whatever
+ * their order and the threads, so the results of two runs are paired. */
+rx_status rx_bootstrap_run(rx_bootstrap *out, const rx_predictions *predictions,
+                           const rx_ranking *ranking, rx_error *err);
 
 /* Sets `score`, and its 95% percentile interval from `low` to `high`. With a baseline, they are
  * those of the difference from it, and `p` is two-sided. */

@@ -8,7 +8,7 @@ enum { LINE = 64, HUGE_PAGE = 2 << 20 };
 
 /* Enough to reuse the recurrent weights over many rows, and few enough that their activations stay
  * near the processor. */
-enum { PIECE_TOKENS = 1024 };
+enum { MICROBATCH_TOKENS = 1024 };
 
 /* Huge pages keep packed weights from colliding in the cache, and spare the TLB. */
 static void *alloc(size_t bytes)
@@ -64,7 +64,7 @@ static rx_status synchronise(rx_error *err)
 #define QUOTE(name) QUOTE_(name)
 #define ENTRY(name) .name = KERNEL(name),
 #define COMMON \
-    .piece_tokens = PIECE_TOKENS, .memory = {alloc, free}, .upload = transfer, \
+    .microbatch_tokens = MICROBATCH_TOKENS, .memory = {alloc, free}, .upload = transfer, \
     .download = transfer, .stage = stage, .enter = enter, .leave = leave, .sync = synchronise, \
     RX_CPU_KERNELS(ENTRY)
 

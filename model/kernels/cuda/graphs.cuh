@@ -5,7 +5,7 @@
  * and a rounded size. So the steps of a run fall into a few lists, each replayed by one call. */
 #pragma once
 
-#include "model/kernels/cuda/card.cuh"
+#include "model/kernels/cuda/device.cuh"
 
 namespace rx
 {

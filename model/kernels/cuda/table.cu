@@ -10,15 +10,15 @@ extern "C" {
 namespace rx
 {
 
-/* A piece keeps a card busy and still takes little of its memory. A smaller share than a thread's
- * would cost more in merging its gradient than its reading saves. */
-enum { PIECE_TOKENS = 8192, THREAD_TOKENS = 4096 };
+/* A microbatch keeps a card busy and still takes little of its memory. A smaller share than a
+ * thread's would cost more in merging its gradient than its reading saves. */
+enum { MICROBATCH_TOKENS = 8192, THREAD_TOKENS = 4096 };
 
 template <class Real> static rx_kernels table(const char *name)
 {
     rx_kernels k = {};
     k.name = name;
-    k.piece_tokens = PIECE_TOKENS;
+    k.microbatch_tokens = MICROBATCH_TOKENS;
     k.thread_tokens = THREAD_TOKENS;
     for (auto fill : {fill_memory, fill_products<Real>, fill_rows, fill_sums, fill_lstm<Real>,
                       fill_attention, fill_route, fill_crf, fill_update})

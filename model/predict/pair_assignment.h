@@ -1,0 +1,55 @@
+/* model/predict/pair_assignment.h: score a sentence's pairs two at a time, and give each a relation
+ * by TransE.
+ *
+ * A couple is a sentence's first and second pair, its third and fourth, and so on. The network
+ * names the relations of a couple without saying whose is which. Of its top two above 0.7, each
+ * pair takes the one that is nearer in the graph, and the other's mark becomes 0. A pair is scored
+ * on its own if it is left over, or if the graph lacks an entity of its couple. */
+#pragma once
+
+#include "model/kg/graph.h"
+#include "model/predict/ensemble.h"
+
+#define RX_ASSIGNER_OPTIONS(X) \
+    X(text, kg, "", "KG", "capsule-pairs: take pairs two at a time, with this graph's help") \
+    X(choice, assign, "transe", "transe|random", "How a pair chooses; the latter is a baseline")
+
+enum { RX_BY_TRANSE, RX_AT_RANDOM };
+
+/* Starts zeroed but for the options. The owner frees the graph. */
+typedef struct rx_assigner {
+    RX_ASSIGNER_OPTIONS(RX_OPTION_FIELD)
+    rx_graph graph;
+} rx_assigner;
+
+extern const rx_option rx_assigner_option_table[];
+
+/* Loads the graph, if the options name one. */
+rx_status rx_assigner_load(rx_assigner *assigner, rx_error *err);
+
+/* Has the model, and any ensemble that it leads, borrow a loaded assigner. Fails if it cannot use
+ * it.
+ */
+rx_status rx_assigner_serve(const rx_assigner *assigner, rx_model *model, rx_error *err);
+
+/* The one that serves the ensemble, or NULL. With one, sentences must come with their origin. */
+const rx_assigner *rx_ensemble_assigner(const rx_ensemble *ensemble);
+
+/* Whether the graph has a training fact about the pair's two entities. */
+bool rx_assigner_knows(const rx_assigner *assigner, const rx_sentence *sentence, size_t pair);
+
+/* Work whose examples have their partners. It must not move. Free it after a failure too. */
+typedef struct {
+    rx_work work;
+    const rx_work *single;
+    const rx_ensemble *ensemble;
+    struct rx_couple *couples; /* by example */
+} rx_pair_assignment;
+
+rx_status rx_pair_assignment_init(rx_pair_assignment *c, const rx_ensemble *ensemble,
+                                  const rx_work *work, rx_error *err);
+
+/* Turns the couples' scores into each pair's own. */
+void rx_pair_assignment_apply(const rx_pair_assignment *c, float *scores);
+
+void rx_pair_assignment_free(rx_pair_assignment *c);

@@ -1,0 +1,387 @@
+#include "model/runtime/executor.h"
+
+#include "base/order.h"
+#include "base/system.h"
+#include "model/layers/linear.h"
+#include "model/network.h"
+
+#include <stdlib.h>
+
+enum { SHARED_TOKEN_SHARE = 4, SUM_BATCH = 16384, WORD_ROWS = 4096 };
+
+typedef struct {
+    rx_pass pass;
+    rx_arena sentences;
+    uint64_t revision; /* of the weights behind the pass's projections */
+    RX_ARRAY(uint32_t) share;
+    size_t load;
+    double reading;
+    float loss;
+    rx_status status;
+    rx_error error;
+} worker;
+
+struct rx_executor {
+    const rx_model *model;
+    rx_id_cache book;
+    size_t threads, active; /* the first so many have a share of the work in hand */
+    worker *workers;
+    RX_ARRAY(uint32_t) order, costs;
+};
+
+/* One microbatch of work, and where its results go. */
+typedef struct {
+    const rx_executor *executor;
+    const rx_work *work;
+    worker *worker;
+    const uint32_t *indices;
+    size_t count;
+    rx_mat scores;
+    float *const *attention;
+    float scale;
+    unsigned part;
+} job;
+
+rx_status rx_executor_create(rx_executor **out, const rx_model *model, const rx_dataset_info *data,
+                             size_t threads, size_t cache_bytes, rx_error *err)
+{
+    rx_executor *e = *out = calloc(1, sizeof *e);
+    if (!e) return RX_NO_MEMORY(err, "an engine");
+    e->model = model;
+    e->workers = calloc(threads, sizeof *e->workers);
+
+    for (; e->workers && e->threads < threads; e->threads++)
+        e->workers[e->threads].pass =
+            (rx_pass){.k = model->k,
+                      .dropout = (float)model->options.dropout,
+                      .weights = model->params.all.data,
+                      .projection_bytes = cache_bytes / threads / RX_MOST_INPUTS};
+    rx_status s = e->workers ? rx_id_cache_init(&e->book, &model->vocabulary, data, err)
+                             : RX_NO_MEMORY(err, "an engine");
+    if (s != RX_OK) {
+        rx_executor_destroy(e);
+        *out = NULL;
+    }
+    return s;
+}
+
+static bool follows(const rx_work *work, const uint32_t *indices, size_t i)
+{
+    return i && work->same_text && work->same_text[indices[i]] && indices[i] == indices[i - 1] + 1;
+}
+
+static rx_status fetch(rx_example **out, rx_microbatch *microbatch, const job *j, rx_error *err)
+{
+    const rx_model *model = j->executor->model;
+    rx_pass *pass = &j->worker->pass;
+    double start = rx_now();
+    rx_arena_reset(&j->worker->sentences);
+    rx_example *examples = *out = RX_TAKE(&pass->host, rx_example, j->count);
+    for (size_t i = 0; i < j->count; i++) {
+        rx_example *e = &examples[i];
+        *e = (rx_example){.sentence = follows(j->work, j->indices, i) ? e[-1].sentence : NULL};
+        RX_TRY(j->work->fetch(j->work->context, j->indices[i], e, &j->worker->sentences, err));
+        const char *lack = rx_example_lacks(e, &model->options, &model->vocabulary);
+        if (lack) return RX_FAIL(err, RX_EINPUT, RX_LACKS_FORMAT, lack, "the data");
+    }
+    rx_microbatch_build(microbatch, pass, examples, j->count, &model->options, &j->executor->book,
+                        model->shares_texts && !pass->training);
+    j->worker->reading += rx_now() - start;
+    return RX_OK;
+}
+
+/* The network's output for a class of the pair as it was given. */
+static size_t output_of(const rx_model *model, const rx_example *e, size_t class)
+{
+    return rx_example_swapped(e, &model->vocabulary)
+               ? rx_vocabulary_mirror(&model->vocabulary, class)
+               : class;
+}
+
+static float *download(rx_pass *pass, rx_mat m)
+{
+    float *host = RX_TAKE(&pass->host, float, m.rows *m.stride);
+    pass->k->download(host, m.data, m.rows * m.stride * sizeof *host);
+    return host;
+}
+
+static void deliver_attention(const job *j, const rx_microbatch *microbatch, rx_mat attention)
+{
+    const float *weights = attention.cols ? download(&j->worker->pass, attention) : NULL;
+    const int32_t *start = microbatch->tokens.host.start;
+    for (size_t i = 0; i < j->count; i++) {
+        float *out = j->attention[j->indices[i]], sum = 0;
+        for (int32_t t = start[i]; t < start[i + 1]; t++)
+            sum += out[t - start[i]] = weights ? weights[t] : 1;
+        if (j->executor->model->architecture->tag_loss) continue; /* these are tags */
+        for (int32_t t = 0; t < start[i + 1] - start[i]; t++) out[t] /= sum;
+    }
+}
+
+static rx_status score_microbatch(rx_pass *pass, void *context, rx_error *err)
+{
+    const job *j = context;
+    const rx_model *model = j->executor->model;
+    rx_example *examples;
+    rx_microbatch microbatch;
+    RX_TRY(fetch(&examples, &microbatch, j, err));
+    rx_output output = model->architecture->forward(model, pass, &microbatch);
+    if (!model->margin && output.scores.cols) pass->k->softmax_rows(output.scores);
+
+    const float *scores = download(pass, output.scores);
+    for (size_t i = 0, classes = output.scores.cols; i < j->count; i++)
+        for (size_t c = 0; c < classes; c++)
+            rx_row(j->scores, j->indices[i])[c] =
+                scores[i * output.scores.stride + output_of(model, &examples[i], c)];
+    if (j->attention) deliver_attention(j, &microbatch, output.attention);
+    return RX_OK;
+}
+
+static void class_loss(const job *j, rx_pass *pass, const rx_example *examples, rx_output output,
+                       rx_mat losses)
+{
+    const rx_model *model = j->executor->model;
+    size_t classes = output.scores.cols;
+    float *targets = RX_TAKE(&pass->host, float, j->count *classes);
+    memset(targets, 0, j->count * classes * sizeof *targets);
+    for (size_t i = 0; i < j->count; i++)
+        for (size_t t = 0; t < examples[i].n_targets; t++)
+            targets[i * classes + output_of(model, &examples[i], examples[i].targets[t])] = 1;
+    (model->margin ? pass->k->margin_loss : pass->k->cross_entropy)(
+        losses, output.scores, rx_pass_values(pass, targets, j->count, classes), j->scale);
+}
+
+static rx_status differentiate_microbatch(rx_pass *pass, void *context, rx_error *err)
+{
+    const job *j = context;
+    const rx_model *model = j->executor->model;
+    rx_example *examples;
+    rx_microbatch microbatch;
+    RX_TRY(fetch(&examples, &microbatch, j, err));
+    rx_output output = model->architecture->forward(model, pass, &microbatch);
+
+    rx_mat losses = rx_pass_matrix(pass, j->count, 1);
+    if (model->architecture->tag_loss)
+        model->architecture->tag_loss(model, pass, &microbatch, output, losses, j->scale);
+    else
+        class_loss(j, pass, examples, output, losses);
+    model->architecture->backward(model, pass, &microbatch, output);
+    const float *loss = download(pass, losses);
+    for (size_t i = 0; i < j->count; i++) j->worker->loss += loss[i];
+    return RX_OK;
+}
+
+static rx_status outcome(const rx_executor *e, rx_error *err)
+{
+    for (const worker *w = e->workers; w < e->workers + e->active; w++)
+        if (w->status != RX_OK) {
+            *err = w->error;
+            return w->status;
+        }
+    return RX_OK;
+}
+
+static size_t threads_worth_using(const rx_executor *e, const rx_work *work)
+{
+    size_t least = e->model->k->thread_tokens, tokens = 0;
+    if (!least) return e->threads;
+    for (size_t i = 0; i < work->count; i++) tokens += work->tokens[i];
+    return rx_min(e->threads, rx_max(tokens / least, 1));
+}
+
+/* Gives each thread its examples, longest first. Those of one sentence stay together. */
+static rx_status deal(rx_executor *e, const rx_work *work, rx_error *err)
+{
+    RX_TRY(RX_RESERVE(e->order, 2 * work->count, err));
+    RX_TRY(RX_RESERVE(e->costs, work->count, err));
+    for (worker *w = e->workers; w < e->workers + e->active; w++) {
+        RX_TRY(RX_RESERVE(w->share, work->count, err));
+        w->share.count = w->load = 0;
+        w->pass.rivals = e->active - 1;
+    }
+    rx_order_largest_first(e->order.at, work->tokens, work->count);
+    worker *least = e->workers;
+    for (size_t i = 0; i < work->count; i++) {
+        uint32_t index = e->order.at[i], tokens = work->tokens[index];
+        bool shared = e->model->shares_texts && follows(work, e->order.at, i);
+        for (worker *w = e->workers; !shared && w < e->workers + e->active; w++)
+            if (w->load < least->load) least = w;
+        least->share.at[least->share.count++] = index;
+        least->load += e->costs.at[index] = shared ? tokens / SHARED_TOKEN_SHARE + 1 : tokens;
+    }
+    return RX_OK;
+}
+
+/* Cuts a worker's share into microbatches of about the same cost, and runs them. */
+static void run_share(job j, rx_status (*body)(rx_pass *, void *, rx_error *))
+{
+    worker *w = j.worker;
+    const uint32_t *costs = j.executor->costs.at, *end = w->share.at + w->share.count;
+    size_t left = w->load,
+           microbatches = rx_max(1, rx_ceil_div(left, w->pass.k->microbatch_tokens));
+    for (j.indices = w->share.at; j.indices < end && w->status == RX_OK; j.indices += j.count) {
+        size_t goal = left / microbatches, cost = costs[*j.indices];
+        for (j.count = 1; j.indices + j.count < end && cost + costs[j.indices[j.count]] / 2 < goal;)
+            cost += costs[j.indices[j.count++]];
+        left -= cost;
+        microbatches -= microbatches > 1;
+        w->status = rx_pass_run(&w->pass, body, &j, &w->error);
+        if (j.work->tick) j.work->tick();
+    }
+}
+
+static void score_share(void *context, size_t thread)
+{
+    job j = *(const job *)context;
+    worker *w = j.worker = &j.executor->workers[thread];
+    w->status = RX_OK;
+    w->pass.training = false;
+    for (size_t i = 0; i < RX_MOST_INPUTS && w->revision != j.executor->model->revision; i++)
+        w->pass.projections[i].kept = 0;
+    w->revision = j.executor->model->revision;
+    run_share(j, score_microbatch);
+}
+
+rx_status rx_executor_score(rx_executor *executor, rx_mat scores, float *const *attention,
+                            const rx_work *work, rx_error *err)
+{
+    executor->active = threads_worth_using(executor, work);
+    RX_TRY(deal(executor, work, err));
+    rx_on_threads(executor->active, score_share,
+                  &(job){executor, work, .scores = scores, .attention = attention});
+    return outcome(executor, err);
+}
+
+static rx_mat dense_gradient(const rx_executor *e, const worker *w)
+{
+    size_t dense = (size_t)(e->model->words.data - e->model->params.all.data);
+    return rx_mat_of(w->pass.gradients, 1, dense + RX_GRADIENT_SPARE);
+}
+
+const rx_packed *rx_executor_held_layer(const rx_executor *executor)
+{
+    return executor->model->params.packed[0];
+}
+
+static rx_status prepare(const rx_executor *e, worker *w, unsigned part, rx_error *err)
+{
+    const rx_model *model = e->model;
+    if (!w->pass.gradients) {
+        rx_sparse_free(&w->pass.word_gradients);
+        RX_TRY(rx_sparse_init(&w->pass.word_gradients, model->k, model->words.rows,
+                              model->words.cols, WORD_ROWS, err));
+        w->pass.gradients = model->k->memory.alloc(dense_gradient(e, w).cols * sizeof(float));
+        if (!w->pass.gradients) return RX_KERNELS_NO_MEMORY(model->k, err, "the gradient");
+    }
+    w->pass.training = true;
+    rx_sparse_keep(&w->pass.word_gradients, 0);
+    w->pass.held.layer = part & RX_HOLDING_PART ? rx_executor_held_layer(e) : NULL;
+    if (!(part & RX_FIRST_PART)) return RX_OK;
+    w->pass.held.products.count = 0;
+    rx_arena_reset(&w->pass.held.memory);
+    w->loss = 0;
+    model->k->zero(dense_gradient(e, w));
+    return RX_OK;
+}
+
+static void differentiate_share(void *context, size_t thread)
+{
+    job j = *(const job *)context;
+    worker *w = j.worker = &j.executor->workers[thread];
+    w->status = prepare(j.executor, w, j.part, &w->error);
+    run_share(j, differentiate_microbatch);
+}
+
+static rx_status merge_words(rx_pass *pass, void *context, rx_error *err)
+{
+    const rx_executor *e = context;
+    for (const worker *w = e->workers + 1; w < e->workers + e->active; w++)
+        RX_TRY(rx_sparse_add(&pass->word_gradients, w->pass.word_gradients.ids.at,
+                             rx_sparse_values(&w->pass.word_gradients), &pass->host, err));
+    return RX_OK;
+}
+
+/* Sums the threads' gradients into the first's, in the order of the threads: their word rows if
+ * `words`, and the dense values from `begin` up to `end`. */
+static void merge(rx_executor *e, bool words, size_t begin, size_t end)
+{
+    worker *first = e->workers;
+    if (e->active == 1) return;
+    const rx_kernels *k = e->model->k;
+    size_t batch = k->device ? rx_max(end, 1) : SUM_BATCH;
+#pragma omp parallel num_threads(rx_kernel_threads(k, e->active))
+    {
+#pragma omp single nowait
+        if (words) first->status = rx_pass_run(&first->pass, merge_words, e, &first->error);
+        uint64_t entered = k->enter();
+#pragma omp for schedule(dynamic) nowait
+        for (size_t at = begin; at < end; at += batch)
+            for (size_t t = 1, count = rx_min(batch, end - at); t < e->active; t++)
+                k->copy(rx_cols(dense_gradient(e, first), at, count),
+                        rx_cols(dense_gradient(e, &e->workers[t]), at, count), RX_ADD);
+        k->leave(entered);
+    }
+}
+
+rx_status rx_executor_differentiate(rx_executor *executor, rx_gradient *gradient,
+                                    const rx_work *work, float scale, rx_error *err)
+{
+    return rx_executor_differentiate_part(executor, gradient, work, scale,
+                                          RX_FIRST_PART | RX_LAST_PART, err);
+}
+
+rx_status rx_executor_differentiate_part(rx_executor *executor, rx_gradient *gradient,
+                                         const rx_work *work, float scale, unsigned part,
+                                         rx_error *err)
+{
+    rx_executor *e = executor;
+    if (part & RX_FIRST_PART) e->active = threads_worth_using(e, work);
+    RX_TRY(deal(e, work, err));
+    rx_on_threads(e->active, differentiate_share, &(job){e, work, .scale = scale, .part = part});
+    RX_TRY(outcome(e, err));
+    worker *first = e->workers;
+    *gradient =
+        (rx_gradient){.dense = dense_gradient(e, first), .words = &first->pass.word_gradients};
+    const rx_packed *held = first->pass.held.layer;
+    if (held) gradient->late = (size_t)(held->b.data + held->b.cols - e->model->params.all.data);
+    merge(e, true, gradient->late, part & RX_LAST_PART ? gradient->dense.cols : 0);
+    for (size_t t = 0; t < e->active; t++) gradient->loss += e->workers[t].loss;
+    return outcome(e, err);
+}
+
+static void catch_up(void *workers, size_t thread)
+{
+    worker *w = (worker *)workers + thread;
+    w->status = rx_pass_run(&w->pass, rx_linear_catch_up, NULL, &w->error);
+}
+
+rx_status rx_executor_complete(rx_executor *executor, const rx_gradient *gradient, rx_error *err)
+{
+    rx_executor *e = executor;
+    rx_on_threads(e->active, catch_up, e->workers);
+    merge(e, false, 0, gradient->late);
+    return outcome(e, err);
+}
+
+double rx_executor_reading(rx_executor *executor)
+{
+    double seconds = executor->workers->reading;
+    executor->workers->reading = 0;
+    return seconds;
+}
+
+void rx_executor_destroy(rx_executor *executor)
+{
+    if (!executor) return;
+    for (size_t t = 0; t < executor->threads; t++) {
+        worker *w = &executor->workers[t];
+        rx_pass_free(&w->pass);
+        rx_arena_free(&w->sentences);
+        free(w->share.at);
+    }
+    rx_id_cache_free(&executor->book);
+    free(executor->workers);
+    free(executor->order.at);
+    free(executor->costs.at);
+    free(executor);
+}

@@ -1,0 +1,71 @@
+/* model/runtime/executor.h: run a model over many examples, on several threads, in bounded memory.
+ *
+ * Examples are sorted by length and cut into microbatches, and each is fetched only by the thread
+ * that computes it. Use an executor from one thread at a time; several executors may share a model.
+ */
+#pragma once
+
+#include "model/model.h"
+#include "model/runtime/microbatch.h"
+
+typedef struct {
+    size_t count;
+    const uint32_t *tokens; /* by example */
+    const bool *same_text;  /* whether each has the sentence of the one before; may be NULL */
+    /* Fills in an example, on any thread. Its sentence is set already if it is known to be that of
+     * the example before. What it takes from the arena lasts as long as it is needed. */
+    rx_status (*fetch)(void *context, size_t index, rx_example *example, rx_arena *arena,
+                       rx_error *err);
+    void *context;
+    /* If not NULL, called after each microbatch, by the thread that computed it. */
+    void (*tick)(void);
+} rx_work;
+
+typedef struct rx_executor rx_executor;
+
+/* Borrows the model. `data` is where the sentences will come from, or NULL. `cache_bytes` bounds
+ * the first-layer projections that all threads keep. *out is NULL on failure. */
+rx_status rx_executor_create(rx_executor **out, const rx_model *model, const rx_dataset_info *data,
+                             size_t threads, size_t cache_bytes, rx_error *err);
+
+/* Writes scores[count,classes] on the host and, unless `attention` is NULL, each example's weights
+ * to attention[i], summing to 1. A tagger has no scores, and writes each token's tag there.
+ * On a CPU an example's results depend on nothing but it and the kernels. */
+rx_status rx_executor_score(rx_executor *executor, rx_mat scores, float *const *attention,
+                            const rx_work *work, rx_error *err);
+
+enum { RX_GRADIENT_SPARE = 16 };
+
+/* Borrowed from the executor until its next gradient; the caller may change it. */
+typedef struct {
+    rx_mat dense;     /* one row laid out like the weights, then RX_GRADIENT_SPARE zeros */
+    rx_sparse *words; /* the rows of the word table that were touched */
+    float loss;
+    size_t late; /* the first so many dense values wait for rx_executor_complete */
+} rx_gradient;
+
+/* The gradient of `scale` times the sum of the examples' losses, with dropout. One thread count
+ * always gives the same bits. */
+rx_status rx_executor_differentiate(rx_executor *executor, rx_gradient *gradient,
+                                    const rx_work *work, float scale, rx_error *err);
+
+/* The same in several calls, so that finished values can leave for other ranks meanwhile. Each part
+ * gives only its own word rows; the last gives the dense gradient and the loss of all.
+ *
+ * A holding part, which only holding ones may follow, puts off the product for one layer's weights
+ * and keeps a copy of its operands. rx_executor_complete then computes it, to the same bits, and
+ * touches nothing of the gradient but its late values. */
+enum { RX_FIRST_PART = 1, RX_LAST_PART = 2, RX_HOLDING_PART = 4 };
+rx_status rx_executor_differentiate_part(rx_executor *executor, rx_gradient *gradient,
+                                         const rx_work *work, float scale, unsigned part,
+                                         rx_error *err);
+rx_status rx_executor_complete(rx_executor *executor, const rx_gradient *gradient, rx_error *err);
+
+/* That layer: the first, whose product is the largest for the size of its operands. */
+const rx_packed *rx_executor_held_layer(const rx_executor *executor);
+
+/* The seconds that the first thread has spent fetching examples since the last call. */
+double rx_executor_reading(rx_executor *executor);
+
+/* Accepts NULL. */
+void rx_executor_destroy(rx_executor *executor);

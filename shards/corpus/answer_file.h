@@ -1,0 +1,37 @@
+/* shards/corpus/answer_file.h: stream a system's answers: JSON as `relix predict` writes it, lines
+ * of `id TAB label` with an optional score, or one label a line. */
+#pragma once
+
+#include "shards/corpus/sentence.h"
+#include "shards/io/json_stream.h"
+
+typedef struct {
+    rx_word id; /* "none" if answers go by their order */
+    bool has_spans;
+    rx_span spans[2];    /* head and tail */
+    rx_word entities[2]; /* their ids, if given */
+    rx_label best;       /* its name is "none" if the system gave no answer */
+    bool has_set;        /* it lists `relations` */
+    rx_label *set, *scored;
+    float *scores; /* one for each of `scored` */
+    size_t n_set, n_scored;
+} rx_given_answer;
+
+typedef struct {
+    rx_input in;
+    bool is_json;
+    rx_json_stream json;
+    size_t size; /* of the present record */
+    rx_given_answer present;
+    rx_arena memory;
+} rx_answer_file;
+
+/* Close it also after a failure. */
+rx_status rx_answer_file_open(rx_answer_file *file, const char *path, rx_error *err);
+rx_status rx_answer_file_open_memory(rx_answer_file *file, rx_bytes bytes, const char *name,
+                                     rx_error *err);
+
+/* The next answer, which lives until the next call; NULL at the end. */
+rx_status rx_answer_file_next(rx_answer_file *file, const rx_given_answer **out, rx_error *err);
+
+void rx_answer_file_close(rx_answer_file *file);

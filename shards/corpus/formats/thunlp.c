@@ -1,0 +1,75 @@
+/* THUNLP's text, a record a line: two ids, two names, the relation, the tokens, and ###END###. */
+#include "shards/corpus/formats/format.h"
+#include "shards/text/text.h"
+
+enum { HEAD_ID, TAIL_ID, HEAD, TAIL, RELATION, TEXT, FIELDS };
+
+static const char end_mark[] = "###END###";
+
+static bool strip_end_mark(rx_word *line)
+{
+    const char *mark = memmem(line->text, line->size, end_mark, sizeof end_mark - 1);
+    if (mark) line->size = (uint32_t)(mark - line->text);
+    return mark;
+}
+
+/* Splits at tabs, or at runs of white space. The last field takes the rest of the line. */
+static bool split(rx_word fields[FIELDS], rx_word line, bool at_tabs)
+{
+    const char *at = line.text, *end = at + line.size;
+    for (int i = 0; i < TEXT; i++) {
+        while (!at_tabs && at < end && rx_is_blank(*at)) at++;
+        const char *start = at;
+        while (at < end && (at_tabs ? *at != '\t' : !rx_is_blank(*at))) at++;
+        if (at == end) return false;
+        fields[i] = rx_slice(start, (size_t)(at++ - start));
+    }
+    fields[TEXT] = rx_slice(at, (size_t)(end - at));
+    return true;
+}
+
+/* Without the end mark, only both names in the sixth column tell this from any other table. */
+static rx_line_role starts(rx_word line, const void **header, rx_arena *arena)
+{
+    (void)arena;
+    rx_word f[FIELDS];
+    if (strip_end_mark(&line)) {
+        *header = end_mark;
+        return RX_RECORD_LINE;
+    }
+    if (!split(f, line, true) && !split(f, line, false)) return RX_FOREIGN_LINE;
+    for (int i = HEAD; i <= TAIL; i++)
+        if (!f[i].size || !memmem(f[TEXT].text, f[TEXT].size, f[i].text, f[i].size))
+            return RX_FOREIGN_LINE;
+    return RX_RECORD_LINE;
+}
+
+/* In a file that has end marks, a last line without one or a newline was cut short. */
+static size_t cut(rx_input *in, const void *has_marks)
+{
+    size_t size = rx_input_next_line(in);
+    rx_word line = rx_slice(in->at, size);
+    if (has_marks && size && size == in->size && !strip_end_mark(&line)) rx_input_cut_short(in);
+    return size;
+}
+
+static void read_line(rx_raw_record *d, rx_word line, const void *header)
+{
+    (void)header;
+    rx_word f[FIELDS];
+    strip_end_mark(&line);
+    if (!split(f, line, true) && !split(f, line, false)) {
+        rx_reject(d, "the line has too few fields: expected two ids, two names, a relation and "
+                     "the sentence");
+        return;
+    }
+    rx_span *spans;
+    d->tokens.count = rx_split_at_blanks(&spans, f[TEXT], d->arena);
+    d->tokens.at = RX_TAKE(d->arena, rx_word, d->tokens.count);
+    for (size_t i = 0; i < d->tokens.count; i++)
+        d->tokens.at[i] = rx_slice(f[TEXT].text + spans[i].begin, spans[i].end - spans[i].begin);
+    rx_raw_record_pair(d, (rx_raw_mention){.name = f[HEAD], .entity = f[HEAD_ID]},
+                       (rx_raw_mention){.name = f[TAIL], .entity = f[TAIL_ID]}, f[RELATION]);
+}
+
+const rx_format rx_format_thunlp = {"thunlp", .starts = starts, .cut = cut, .read_text = read_line};

@@ -1,0 +1,261 @@
+/* Reads a dataset's sentences: by frame for training, or all in turn. */
+#include "base/guard.h"
+#include "shards/io/sorter.h"
+#include "shards/store/dataset_parts.h"
+
+#include <instance.pb-c.h>
+
+typedef struct rx_frame_body {
+    const rx_dataset *data;
+    const rx_shard *shard;
+    const Relix__LazyFrame *message;
+    size_t n_sentences;
+    rx_packed_sentence *sentences;
+    uint32_t *sentence_of, *first_example; /* by example; by sentence */
+} body;
+
+static rx_bytes bytes_of(ProtobufCBinaryData binary)
+{
+    return (rx_bytes){binary.len ? binary.data : (const uint8_t *)"", binary.len};
+}
+
+/* Lists the packed sentences of a frame. The shard after `shard` has their origins. */
+static rx_status load_body(body *b, const rx_dataset *data, size_t shard, size_t index,
+                           rx_detail detail, rx_arena *arena, rx_error *err)
+{
+    ProtobufCMessage *message;
+    *b = (body){.data = data, .shard = &data->shards[shard]};
+    RX_TRY(rx_shard_unpack(&message, &relix__lazy_frame__descriptor, b->shard, index, arena, err));
+    const Relix__LazyFrame *f = b->message = (Relix__LazyFrame *)message;
+    size_t n = f->n_sentences;
+    for (size_t i = 0; i < f->n_bags; i++) n += f->bags[i]->n_sentences;
+    if (f->n_token_counts != n || f->n_pair_counts != n)
+        return RX_DAMAGED(err, b->shard, "a frame's counts are wrong");
+    b->sentences = RX_TAKE(arena, rx_packed_sentence, n);
+    if (!b->sentences) return RX_NO_MEMORY(err, "a frame");
+    for (size_t i = 0; i < f->n_bags; i++)
+        for (size_t j = 0; j < f->bags[i]->n_sentences; j++)
+            b->sentences[b->n_sentences++] =
+                (rx_packed_sentence){.sentence = bytes_of(f->bags[i]->sentences[j])};
+    for (size_t i = 0; i < f->n_sentences; i++)
+        b->sentences[b->n_sentences++] =
+            (rx_packed_sentence){.sentence = bytes_of(f->sentences[i])};
+    if (detail == RX_FOR_TRAINING) return RX_OK;
+
+    RX_TRY(rx_shard_unpack(&message, &relix__lazy_origins__descriptor, b->shard + 1, index, arena,
+                           err));
+    const Relix__LazyOrigins *origins = (Relix__LazyOrigins *)message;
+    if (origins->n_origins != n) return RX_DAMAGED(err, b->shard + 1, "a frame's counts are wrong");
+    for (size_t i = 0; i < n; i++) b->sentences[i].origin = bytes_of(origins->origins[i]);
+    return RX_OK;
+}
+
+static bool plan_examples(rx_frame *frame, body *b, rx_arena *arena)
+{
+    const Relix__LazyFrame *f = b->message;
+    uint32_t *tokens = RX_TAKE(arena, uint32_t, frame->n_examples), e = 0;
+    b->sentence_of = RX_TAKE(arena, uint32_t, frame->n_examples);
+    b->first_example = RX_TAKE(arena, uint32_t, b->n_sentences);
+    for (uint32_t s = 0; s < b->n_sentences; s++) {
+        size_t examples = b->data->by_sentence ? 1 : f->pair_counts[s];
+        if (examples > frame->n_examples - e || !f->token_counts[s] ||
+            f->token_counts[s] > RX_MOST_TOKENS)
+            return false;
+        b->first_example[s] = e;
+        for (size_t p = 0; p < examples; p++, e++) {
+            tokens[e] = f->token_counts[s];
+            b->sentence_of[e] = s;
+        }
+    }
+    frame->tokens = tokens;
+    return e == frame->n_examples;
+}
+
+static bool plan_bags(rx_frame *frame, const Relix__LazyFrame *f, rx_arena *arena)
+{
+    uint32_t *start = RX_TAKE(arena, uint32_t, frame->n_examples + 1), e = 0;
+    for (size_t i = 0; i < f->n_bags; i++) {
+        if (!f->bags[i]->n_sentences) return false;
+        for (size_t j = 0; j < f->bags[i]->n_sentences; j++)
+            if (f->pair_counts[e + j] != 1) return false;
+        start[frame->n_bags++] = e;
+        e += (uint32_t)f->bags[i]->n_sentences;
+    }
+    while (e < frame->n_examples) start[frame->n_bags++] = e++;
+    start[frame->n_bags] = e;
+    frame->bag_start = start;
+    return true;
+}
+
+/* Each is a bag of its own, with the first label. */
+static bool plan_sentences(rx_frame *frame, rx_arena *arena)
+{
+    size_t n = frame->n_bags = frame->n_examples;
+    uint32_t *start = RX_TAKE(arena, uint32_t, n + 1);
+    for (uint32_t i = 0; i <= n; i++) start[i] = i;
+    frame->bag_start = frame->label_start = start;
+    frame->labels = memset(RX_TAKE(arena, uint32_t, n), 0, n * sizeof *frame->labels);
+    return true;
+}
+
+static bool plan_labels(rx_frame *frame, const body *b, rx_arena *arena)
+{
+    const Relix__LazyFrame *f = b->message;
+    bool has_negative = b->data->manifest.info.has_negative;
+    uint32_t *start = RX_TAKE(arena, uint32_t, frame->n_examples + 1), n = 0;
+    uint32_t *labels = RX_TAKE(arena, uint32_t, f->n_labels + frame->n_examples);
+    for (size_t e = 0, read = 0; e < frame->n_examples; e++) {
+        size_t count = f->label_counts[e];
+        if (count ? count > f->n_labels - read : !has_negative) return false;
+        start[e] = n;
+        if (!count) labels[n++] = 0;
+        while (count--) {
+            uint32_t label = f->labels[read++];
+            if (label / 2 >= b->data->codes.by_code[RX_LABELS].count) return false;
+            uint32_t id = b->data->codes.by_code[RX_LABELS].at[label / 2].id;
+            labels[n++] = has_negative && !id ? 0 : 2 * id + label % 2;
+        }
+    }
+    start[frame->n_examples] = n;
+    frame->label_start = start;
+    frame->labels = labels;
+    return true;
+}
+
+typedef struct {
+    rx_frame *frame;
+    body *body;
+    rx_frame_counts listed;
+    rx_arena *arena;
+} planning;
+
+static rx_status plan(void *context, rx_error *err)
+{
+    planning *p = context;
+    const Relix__LazyFrame *f = p->body->message;
+    bool whole = p->body->data->by_sentence;
+    *p->frame =
+        (rx_frame){.n_examples = whole ? p->body->n_sentences : f->n_label_counts, .body = p->body};
+    if (plan_examples(p->frame, p->body, p->arena) &&
+        (whole ? plan_sentences(p->frame, p->arena)
+               : plan_bags(p->frame, f, p->arena) && plan_labels(p->frame, p->body, p->arena)) &&
+        p->frame->n_examples == p->listed.examples && p->frame->n_bags == p->listed.bags)
+        return RX_OK;
+    return RX_DAMAGED(err, p->body->shard, "a frame's counts are wrong");
+}
+
+rx_status rx_frame_load(rx_frame *frame, const rx_dataset *data, rx_split split, size_t index,
+                        rx_detail detail, rx_arena *arena, rx_error *err)
+{
+    body *b = RX_TAKE(arena, body, 1);
+    if (!b) return RX_NO_MEMORY(err, "a frame");
+    if (data->manifest.info.wikipedia_size) detail = RX_WITH_ORIGIN;
+    RX_TRY(load_body(b, data, rx_shard_of(split, RX_KEPT), index, detail, arena, err));
+    planning p = {frame, b, data->manifest.frames[split].at[index], arena};
+    return rx_guard(arena, plan, &p, err);
+}
+
+rx_status rx_frame_count_sentences(size_t *count, const rx_dataset *data, rx_split split,
+                                   size_t index, rx_arena *arena, rx_error *err)
+{
+    body b;
+    RX_TRY(load_body(&b, data, rx_shard_of(split, RX_KEPT), index, RX_FOR_TRAINING, arena, err));
+    *count = b.n_sentences;
+    return RX_OK;
+}
+
+void rx_frame_prefetch(const rx_dataset *data, rx_split split, size_t index)
+{
+    rx_shard_prefetch(&data->shards[rx_shard_of(split, RX_KEPT)], index);
+}
+
+size_t rx_frame_pair(const rx_frame *frame, size_t example)
+{
+    return example - frame->body->first_example[frame->body->sentence_of[example]];
+}
+
+static bool has_annotations(const rx_sentence *s, const rx_dataset_info *info)
+{
+    for (size_t i = 0; info->has_types && i < s->n_mentions; i++)
+        if (!s->mentions[i].type.text) return false;
+    return (s->pos || !info->has_pos) && (s->ner || !info->has_ner) &&
+           (s->heads || !info->has_heads) && s->context_size == info->context_size;
+}
+
+rx_status rx_frame_sentence(rx_sentence *sentence, const rx_frame *frame, size_t example,
+                            rx_arena *arena, rx_error *err)
+{
+    const body *b = frame->body;
+    size_t s = b->sentence_of[example];
+    RX_TRY(rx_sentence_unpack(sentence, b->sentences[s], &b->data->codes, b->shard, arena, err));
+    if (sentence->error || sentence->n_tokens != b->message->token_counts[s] ||
+        sentence->n_pairs != b->message->pair_counts[s] ||
+        !has_annotations(sentence, &b->data->manifest.info))
+        return RX_DAMAGED(err, b->shard, "a sentence does not match its frame");
+    return RX_OK;
+}
+
+typedef struct {
+    const rx_dataset *data;
+    size_t shard;
+    rx_status (*visit)(void *context, const rx_sentence *, rx_error *);
+    void *context;
+    rx_sorter *sorter; /* if set, it takes the sentences instead */
+    rx_arena frame, scratch;
+} walk;
+
+static rx_status meet(walk *w, rx_packed_sentence packed, bool sorted, rx_error *err)
+{
+    const rx_shard *shard = &w->data->shards[w->shard];
+    rx_sentence s;
+    rx_arena_reset(&w->scratch);
+    RX_TRY(rx_sentence_unpack(&s, packed, &w->data->codes, shard, &w->scratch, err));
+    if (!s.error != (w->shard % RX_PARTS == RX_KEPT))
+        return RX_DAMAGED(err, shard, "a sentence is in the wrong shard");
+    if (!w->sorter || sorted) return w->visit(w->context, &s, err);
+    return rx_sorter_add(w->sorter, &(rx_sort_item){{{s.number}}, {packed.sentence, packed.origin}},
+                         err);
+}
+
+static rx_status walk_shard(walk *w, rx_error *err)
+{
+    for (size_t frame = 0; frame < w->data->manifest.shards[w->shard].ends.count; frame++) {
+        body b;
+        rx_arena_reset(&w->frame);
+        RX_TRY(load_body(&b, w->data, w->shard, frame, RX_WITH_ORIGIN, &w->frame, err));
+        for (size_t i = 0; i < b.n_sentences; i++) RX_TRY(meet(w, b.sentences[i], false, err));
+    }
+    while (w->sorter) {
+        const rx_sort_item *item;
+        RX_TRY(rx_sorter_next(w->sorter, &item, err));
+        if (!item) break;
+        RX_TRY(meet(w, (rx_packed_sentence){item->parts[0], item->parts[1]}, true, err));
+    }
+    return RX_OK;
+}
+
+static rx_status run_walk(walk w, bool in_input_order, rx_error *err)
+{
+    if (in_input_order) RX_TRY(rx_sorter_create(&w.sorter, NULL, RX_SORT_MEMORY, err));
+    rx_status s = walk_shard(&w, err);
+    rx_sorter_destroy(w.sorter);
+    rx_arena_free(&w.frame);
+    rx_arena_free(&w.scratch);
+    return s;
+}
+
+rx_status rx_dataset_each(const rx_dataset *data, rx_split split, bool in_input_order,
+                          rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
+                          void *context, rx_error *err)
+{
+    return run_walk((walk){data, rx_shard_of(split, RX_KEPT), visit, .context = context},
+                    in_input_order, err);
+}
+
+rx_status rx_dataset_rejected(const rx_dataset *data, rx_split split,
+                              rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
+                              void *context, rx_error *err)
+{
+    return run_walk((walk){data, rx_shard_of(split, RX_REJECTED), visit, .context = context}, false,
+                    err);
+}

@@ -1,0 +1,75 @@
+/* shards/text/text.h: Unicode text, and the tokeniser.
+ *
+ * Text is valid UTF-8. Functions that take an arena need it guarded (base/guard.h). */
+#pragma once
+
+#include "shards/corpus/sentence.h"
+
+/* A view of bytes that need not end in a NUL, for the functions here. */
+static inline rx_word rx_slice(const char *text, size_t size)
+{
+    return (rx_word){text, (uint32_t)size, RX_NO_ID};
+}
+
+static inline rx_word rx_copy(rx_word word, rx_arena *arena)
+{
+    return rx_slice(rx_arena_text(arena, word.text, word.size), word.size);
+}
+
+static inline bool rx_is_blank(char c)
+{
+    return c == ' ' || (c >= '\t' && c <= '\r');
+}
+
+/* Bytewise order, with a prefix first. */
+int rx_word_compare(rx_word a, rx_word b);
+
+/* The first byte that is NUL or not UTF-8, or NULL. Takes any bytes. */
+const char *rx_find_bad_byte(const char *bytes, size_t size);
+
+#define RX_NOT_UTF8 "the text is not UTF-8: byte 0x%02X; save the file as UTF-8"
+
+/* How many bytes of the word a message should show: at most 60, of whole characters. */
+int rx_shown(rx_word word);
+
+/* A slice without white space at either end. */
+rx_word rx_trim(rx_word word);
+
+/* A slice without the double quotes that a spreadsheet may put around it. */
+static inline rx_word rx_unquote(rx_word word)
+{
+    bool quoted = word.size > 1 && word.text[0] == '"' && word.text[word.size - 1] == '"';
+    return quoted ? rx_slice(word.text + 1, word.size - 2) : word;
+}
+
+/* Whether the word is in composed form (NFC), where that shows without looking anything up. */
+bool rx_is_plainly_composed(rx_word word);
+
+/* The word in composed or decomposed form: itself where that is plain to see, else a copy. */
+rx_word rx_compose(rx_word word, rx_arena *arena);
+rx_word rx_decompose(rx_word word, rx_arena *arena);
+
+/* A trimmed and composed copy; "none" if nothing is left. For names, labels and types. */
+rx_word rx_tidy(rx_word word, rx_arena *arena);
+
+enum { RX_LOWER_ROOM = 1024 };
+
+/* The word in lower case, in `room`; "none" if that changes nothing or does not fit. */
+rx_word rx_lower(rx_word word, char room[RX_LOWER_ROOM]);
+
+/* A copy in which letters that differ by case are equal, and every byte offset is kept. */
+rx_word rx_fold(rx_word word, rx_arena *arena);
+
+/* The byte offset of a code point, or SIZE_MAX past the end; and the reverse. */
+size_t rx_byte_offset(rx_word text, size_t code_points);
+size_t rx_code_points(const char *text, size_t size);
+
+/* Cuts text at Unicode word boundaries (UAX 29), leaving out white space. Returns the number of
+ * byte spans in *out, and stops at RX_MOST_TOKENS + 1. */
+size_t rx_tokenise(rx_span **out, rx_word text, rx_arena *arena);
+
+/* The same, cutting at ASCII white space only. */
+size_t rx_split_at_blanks(rx_span **out, rx_word text, rx_arena *arena);
+
+/* A whole number, which may end in ".0" as spreadsheets write it. */
+bool rx_parse_integer(int64_t *out, rx_word word);

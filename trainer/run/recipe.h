@@ -1,0 +1,34 @@
+/* trainer/run/recipe.h: all that decides a run's result. A run continues only under the same
+ * recipe. */
+#pragma once
+
+#include "trainer/run/schedule.h"
+#include "trainer/step/sampler.h"
+
+#define RX_RECIPE_FILE "recipe.json" /* in a run's folder */
+
+typedef struct {
+    rx_model_options model;
+    rx_optimiser_options optimiser;
+    rx_sampler_options sampler;
+    rx_schedule_options schedule;
+    uint64_t data; /* DATA's fingerprint */
+    uint64_t init; /* a hash of the weights to start from, or 0 */
+} rx_recipe;
+
+/* Joins the recipe's option tables, and gives them their defaults. */
+void rx_recipe_add_options(rx_recipe *recipe, rx_options *set);
+
+/* Adds the options' values to a JSON object. */
+void rx_recipe_options_json(json_object *object, const rx_recipe *recipe);
+
+/* The whole recipe, which the caller owns. `seed` is NULL for an ensemble. */
+json_object *rx_recipe_json(const rx_recipe *recipe, const size_t *seed);
+
+/* Keeps presets from setting the options that a run's `saved` recipe lacks. They were added after
+ * it began, so it has been trained with their defaults. */
+rx_status rx_recipe_pin_defaults(rx_options *set, json_object *saved, rx_error *err);
+
+/* Fails, naming a difference, unless the two are the same recipe. An option that `saved` lacks
+ * was added by a later release, and counts as having its default. */
+rx_status rx_recipe_compare(json_object *saved, json_object *wanted, rx_error *err);

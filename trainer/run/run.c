@@ -1,0 +1,404 @@
+/* The first rank alone touches the folder. After each thing that it does there, or that any one
+ * rank can fail at, the ranks agree on the status, so that all take the same path. */
+#include "trainer/run/run.h"
+
+#include "base/system.h"
+#include "comm/job.h"
+#include "comm/tensors.h"
+#include "trainer/eval/evaluate.h"
+#include "trainer/metrics/scorer.h"
+#include "trainer/report/keep.h"
+#include "trainer/run/checkpoint.h"
+#include "trainer/run/folder.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#define RX_OPTION_OWNER rx_run_options
+const rx_option rx_run_option_table[] = {RX_RUN_OPTIONS(RX_OPTION_ROW){0}};
+
+typedef struct {
+    const rx_run *run;
+    rx_group *group;
+    bool first;
+    rx_schedule schedule;
+    size_t last_step; /* the schedule's, or an earlier one by --steps */
+    rx_position at;
+    rx_model *model;
+    rx_stepper *stepper;
+
+    /* Of the first rank. */
+    json_object *recipe, *result;
+    rx_folder folder;
+    rx_checkpoints checkpoints;
+    rx_progress progress;
+    double saved;     /* when the last checkpoint was */
+    rx_status logged; /* a failure to write the log waits here for the next step's vote */
+    rx_error log_error;
+} trainer;
+
+#define ON_FIRST(t, call, err) rx_group_agree((t)->group, (t)->first ? (call) : RX_OK, err)
+
+static bool has_split(const rx_run *run, rx_split split)
+{
+    return rx_dataset_about(run->data)->splits[split].n_frames > 0;
+}
+
+static rx_training_state state_of(const trainer *t)
+{
+    return (rx_training_state){rx_model_weights(t->model), rx_stepper_state(t->stepper),
+                               t->run->kernels};
+}
+
+static void broadcast_row(const trainer *t, rx_mat row)
+{
+    rx_tensors_broadcast(t->group, row.data, row.cols);
+}
+
+static rx_status refuse_fewer_steps(const trainer *t, double done, rx_error *err)
+{
+    if (done <= (double)t->last_step) return RX_OK;
+    return RX_FAIL(err, RX_EINPUT,
+                   "%s has done %.0f steps, more than --steps %zu; choose another --out",
+                   t->run->folder, done, t->last_step);
+}
+
+/* Sets t->result if there is nothing left to do. */
+static rx_status open_folder(trainer *t, rx_error *err)
+{
+    t->recipe = rx_recipe_json(t->run->recipe, &t->run->options.seed);
+    RX_TRY(rx_folder_open(&t->folder, t->run->folder, t->recipe, err));
+    t->checkpoints.folder = rx_folder_file(&t->folder, RX_CHECKPOINT_FOLDER);
+    rx_path path = rx_folder_file(&t->folder, RX_RESULT_FILE);
+    if (!rx_is_file(path.text) || !rx_is_file(rx_folder_file(&t->folder, RX_MODEL_FILE).text))
+        return RX_OK;
+    json_object *result;
+    RX_TRY(rx_json_read(&result, path.text, err));
+    double steps = fmax(rx_json_get_real(result, "steps"), 0);
+    if (steps == (double)t->last_step)
+        t->result = result;
+    else
+        json_object_put(result);
+    return refuse_fewer_steps(t, steps, err);
+}
+
+static rx_status create_replica(trainer *t, rx_error *err)
+{
+    const rx_run *r = t->run;
+    RX_TRY(rx_model_create(&t->model, &r->recipe->model, r->data, r->init, r->options.seed,
+                           r->kernels, err));
+    return rx_stepper_create(&t->stepper, t->model, r->data, t->group, &r->recipe->optimiser,
+                             r->options.seed, r->threads, err);
+}
+
+static rx_status read_checkpoint(trainer *t, rx_error *err)
+{
+    RX_TRY(rx_checkpoints_resume(&t->checkpoints, &t->at, state_of(t), err));
+    RX_TRY(refuse_fewer_steps(t, (double)t->at.step, err));
+    RX_TRY(rx_folder_describe(&t->folder, t->recipe, t->run->config, err));
+    RX_TRY(rx_make_folder(t->checkpoints.folder.text, err));
+    return rx_folder_start_log(&t->folder, t->at.log_size, err);
+}
+
+static rx_status resume(trainer *t, rx_error *err)
+{
+    RX_TRY(ON_FIRST(t, read_checkpoint(t, err), err));
+    rx_group_broadcast(t->group, &t->at, sizeof t->at);
+    if (!t->at.step) return RX_OK;
+    rx_note("Resuming %s after step %zu of %zu.", t->run->folder, t->at.step, t->last_step);
+    broadcast_row(t, state_of(t).weights);
+    broadcast_row(t, state_of(t).optimiser);
+    rx_model_refresh(t->model, t->run->threads);
+    return RX_OK;
+}
+
+static rx_status check_replicas(const trainer *t, rx_error *err)
+{
+    if (rx_group_size(t->group) == 1) return RX_OK;
+    uint64_t mine = rx_model_hash(t->model), firsts = mine;
+    rx_group_broadcast(t->group, &firsts, sizeof firsts);
+    RX_TRY(rx_group_agree(t->group, t->run->kernels->sync(err), err));
+    rx_status s = RX_OK;
+    if (mine != firsts)
+        s = RX_FAIL(err, RX_EFAILED,
+                    "its weights differ from the first rank's after step %zu; suspect that host's "
+                    "memory or its build of relix, and run the command again to resume",
+                    t->at.step);
+    return rx_group_agree(t->group, s, err);
+}
+
+static rx_status write_checkpoint(trainer *t, rx_error *err)
+{
+    if (t->logged != RX_OK) *err = t->log_error;
+    RX_TRY(t->logged);
+    return rx_checkpoints_save(&t->checkpoints, &t->at, state_of(t), err);
+}
+
+static rx_status checkpoint(trainer *t, rx_error *err)
+{
+    double began = rx_now();
+    RX_TRY(check_replicas(t, err));
+    RX_TRY(ON_FIRST(t, write_checkpoint(t, err), err));
+    t->saved = rx_now();
+    t->at.phases[RX_PHASE_CHECKPOINT] += t->saved - began;
+    return RX_OK;
+}
+
+static json_object *log_line(const trainer *t, const char *event, double loss, double rate)
+{
+    json_object *line = json_object_new_object();
+    rx_json_set_text(line, "event", event);
+    rx_json_set_count(line, "epoch", rx_ceil_div(t->at.step, t->schedule.epoch_steps));
+    rx_json_set_count(line, "step", t->at.step);
+    rx_json_set_real(line, "loss", loss);
+    rx_json_set_real(line, "rate", rate);
+    rx_json_set_real(line, "seconds", round(t->at.seconds * 1e6) / 1e6);
+    return line;
+}
+
+/* Takes over `line`. */
+static void write_log(trainer *t, json_object *line)
+{
+    if (t->logged == RX_OK)
+        t->logged = rx_folder_log(&t->folder, &t->at.log_size, line, &t->log_error);
+    json_object_put(line);
+}
+
+/* Why this rank wants to stop, or NULL. */
+static const char *reason_to_stop(const trainer *t)
+{
+    double limit = t->run->options.max_time;
+    return limit > 0 && rx_now() - t->run->launched >= limit ? "--max-time" : rx_stop_signal();
+}
+
+static unsigned votes_of(const trainer *t)
+{
+    double every = t->run->options.checkpoint_every;
+    bool due = t->first && ((every > 0 && rx_now() - t->saved >= every) || t->logged != RX_OK);
+    return (reason_to_stop(t) ? RX_VOTE_STOP : 0U) | (due ? RX_VOTE_CHECKPOINT : 0U);
+}
+
+static rx_status take_step(trainer *t, rx_step *step, rx_error *err)
+{
+    rx_position *at = &t->at;
+    double began = rx_now();
+    rx_global_batch batch = {0};
+    *step = (rx_step){NULL, at->step + 1, rx_schedule_rate(&t->schedule, at), votes_of(t)};
+    if (rx_sampler_batch(t->run->sampler, &batch, t->run->options.seed, step->number, err) == RX_OK)
+        step->batch = &batch;
+    at->phases[RX_PHASE_READING] += rx_now() - began;
+    rx_step_result result;
+    rx_status s = rx_stepper_run(t->stepper, &result, step, err);
+    step->batch = NULL;
+    RX_TRY(s);
+    step->votes = result.votes;
+    at->step++;
+    at->sentences += result.sentences;
+    at->epoch_loss += result.loss * (double)batch.count;
+    at->seconds += rx_now() - began;
+    for (size_t i = 0; i < RX_PHASES; i++) at->phases[i] += result.seconds[i];
+
+    rx_progress_step(&t->progress, at, result.loss);
+    size_t every = t->run->options.log_every;
+    if (!t->first || !every || at->step % every) return RX_OK;
+    json_object *line = log_line(t, "step", result.loss, step->rate);
+    rx_json_set_real(line, "norm", result.norm);
+    rx_json_set_count(line, "batch", batch.count);
+    write_log(t, line);
+    return RX_OK;
+}
+
+static rx_evaluation evaluation_of(const rx_run *run, rx_model *const *models, size_t n_models)
+{
+    return (rx_evaluation){models, n_models, (rx_level)run->recipe->model.level, run->threads,
+                           NULL};
+}
+
+static rx_status evaluate_dev(trainer *t, rx_verdict *verdict, rx_error *err)
+{
+    rx_evaluation how = evaluation_of(t->run, &t->model, 1);
+    double began = rx_now();
+    rx_status s = rx_evaluate_split(verdict, &how, t->run->data, RX_DEV, t->group, err);
+    t->at.phases[RX_PHASE_EVALUATION] += rx_now() - began;
+    return s;
+}
+
+static rx_status end_epoch(trainer *t, double rate, rx_error *err)
+{
+    rx_verdict dev = {0};
+    if (has_split(t->run, RX_DEV)) RX_TRY(evaluate_dev(t, &dev, err));
+    double loss = t->at.epoch_loss / (double)rx_sampler_units(t->run->sampler);
+    t->at.epoch_loss = 0;
+    if (t->first) {
+        if (dev.scores)
+            rx_schedule_score(&t->schedule, &t->at, rx_scores_headline(dev.scores), dev.threshold);
+        const char *name = t->run->recipe->model.level == RX_BAG_LEVEL ? "AP" : "F1";
+        rx_progress_epoch(&t->progress, &t->at, loss, dev.scores ? name : NULL);
+        json_object *line = log_line(t, "epoch", loss, rate);
+        json_object_object_add(line, "phases", rx_phases_json(&t->at));
+        json_object_object_add(line, "dev", dev.scores);
+        write_log(t, line);
+    }
+    rx_group_broadcast(t->group, &t->at, sizeof t->at);
+    return RX_OK;
+}
+
+/* Right after a checkpoint. Any rank's wish counts, even one that came too late for the vote. */
+static rx_status stop_if_asked(const trainer *t, rx_error *err)
+{
+    const char *reason = reason_to_stop(t);
+    rx_status s = RX_OK;
+    if (reason)
+        s = RX_FAIL(err, RX_STOPPED,
+                    "%s stopped by %s after step %zu of %zu; run the same command to resume",
+                    t->run->folder, reason, t->at.step, t->last_step);
+    return rx_group_agree(t->group, s, err);
+}
+
+static rx_status run_steps(trainer *t, rx_error *err)
+{
+    t->saved = rx_now();
+    while (t->at.step < t->last_step) {
+        rx_step step;
+        RX_TRY(take_step(t, &step, err));
+        bool epoch_ends = t->at.step % t->schedule.epoch_steps == 0;
+        if (epoch_ends) RX_TRY(end_epoch(t, step.rate, err));
+        /* A complete run has no more use for its optimiser, and its model is about to be saved. */
+        if (t->at.step == rx_schedule_steps(&t->schedule)) return check_replicas(t, err);
+        if (t->at.step == t->last_step) return checkpoint(t, err);
+        if (!epoch_ends && !step.votes) continue;
+        RX_TRY(checkpoint(t, err));
+        RX_TRY(stop_if_asked(t, err));
+    }
+    return RX_OK;
+}
+
+/* Leaves in t->at.best_step the step whose weights the model then has. */
+static rx_status choose_weights(trainer *t, rx_error *err)
+{
+    rx_position *at = &t->at;
+    if (at->step < rx_schedule_steps(&t->schedule)) at->best_step = 0;
+    if (at->best_step && at->best_step != at->step) {
+        if (t->first &&
+            rx_checkpoints_weights(&t->checkpoints, at->best_step, state_of(t), err) != RX_OK) {
+            rx_note("Keeping the last weights, because the best are lost: %s", err->cause);
+            at->best_step = 0;
+        }
+        rx_group_broadcast(t->group, &at->best_step, sizeof at->best_step);
+        broadcast_row(t, state_of(t).weights);
+        rx_model_refresh(t->model, t->run->threads);
+    }
+    rx_verdict dev = {.threshold = (float)at->best_threshold};
+    if (!at->best_step) {
+        at->best_step = at->step;
+        if (!has_split(t->run, RX_DEV)) return RX_OK;
+        RX_TRY(evaluate_dev(t, &dev, err));
+        json_object_put(dev.scores);
+        rx_group_broadcast(t->group, &dev.threshold, sizeof dev.threshold);
+    }
+    rx_model_set_threshold(t->model, dev.threshold);
+    return RX_OK;
+}
+
+rx_status rx_score_splits(json_object *result, const rx_run *run, rx_model *const *models,
+                          size_t n_models, rx_group *group, rx_error *err)
+{
+    rx_evaluation how = evaluation_of(run, models, n_models);
+    for (rx_split split = RX_DEV; split < RX_SPLITS; split++) {
+        rx_verdict verdict = {0};
+        if (has_split(run, split)) {
+            rx_atomic_file kept = {0};
+            if (n_models == 1 && rx_group_rank(group) == 0)
+                rx_kept_begin(&kept, (rx_kept){run->folder, models[0], run->data, split});
+            how.scores = kept.stream;
+            rx_status s = rx_evaluate_split(&verdict, &how, run->data, split, group, err);
+            rx_kept_end(&kept, s == RX_OK);
+            RX_TRY(s);
+        }
+        if (rx_group_rank(group) == 0)
+            json_object_object_add(result, rx_split_names[split], verdict.scores);
+    }
+    return RX_OK;
+}
+
+/* result.json says that the model beside it is complete, so it goes first and returns last. */
+static rx_status write_model(trainer *t, rx_error *err)
+{
+    if (t->logged != RX_OK) rx_note("The log is incomplete: %s", t->log_error.cause);
+    unlink(rx_folder_file(&t->folder, RX_RESULT_FILE).text);
+    RX_TRY(rx_model_save(t->model, rx_folder_file(&t->folder, RX_MODEL_FILE).text, err));
+    const rx_position *at = &t->at;
+    json_object *result = t->result = json_object_new_object();
+    rx_json_set_count(result, "seed", t->run->options.seed);
+    rx_json_set_count(result, "steps", at->step);
+    rx_json_set_count(result, "model_step", at->best_step);
+    rx_json_set_count(result, "sentences", at->sentences);
+    rx_json_set_real(result, "seconds", at->seconds);
+    rx_json_set_real(result, "sentences_per_second", (double)at->sentences / at->seconds);
+    rx_json_set_count(result, "ranks", rx_group_size(t->group));
+    rx_json_set_count(result, "threads", t->run->threads);
+    rx_json_set_text(result, "kernels", rx_kernels_name(t->run->kernels));
+    rx_json_set_text(result, "gpu", rx_kernels_gpu(t->run->kernels));
+    rx_json_set_real(result, "threshold", rx_model_threshold(t->model));
+    return RX_OK;
+}
+
+static rx_status write_result(const trainer *t, rx_error *err)
+{
+    json_object_object_add(t->result, "phases", rx_phases_json(&t->at));
+    return rx_json_write(rx_folder_file(&t->folder, RX_RESULT_FILE).text, t->result, err);
+}
+
+static rx_status finish(trainer *t, rx_error *err)
+{
+    RX_TRY(choose_weights(t, err));
+    rx_stepper_destroy(t->stepper); /* evaluation can have its memory */
+    t->stepper = NULL;
+    double began = rx_now();
+    RX_TRY(ON_FIRST(t, write_model(t, err), err));
+    double written = rx_now();
+    RX_TRY(rx_score_splits(t->result, t->run, &t->model, 1, t->group, err));
+    t->at.phases[RX_PHASE_CHECKPOINT] += written - began;
+    t->at.phases[RX_PHASE_EVALUATION] += rx_now() - written;
+    return ON_FIRST(t, write_result(t, err), err);
+}
+
+static rx_status train(trainer *t, rx_error *err)
+{
+    RX_TRY(ON_FIRST(t, open_folder(t, err), err));
+    bool finished = t->result != NULL;
+    rx_group_broadcast(t->group, &finished, sizeof finished);
+    if (finished) {
+        rx_note("%s is finished already.", t->run->folder);
+        return RX_OK;
+    }
+    RX_TRY(rx_group_agree(t->group, create_replica(t, err), err));
+    RX_TRY(rx_tensors_attach(t->group, t->run->kernels->device, err));
+    RX_TRY(resume(t, err));
+    rx_progress_style style = t->first ? (rx_progress_style)t->run->options.progress : RX_SHOW_NONE;
+    rx_progress_start(&t->progress, style, t->run->label, &t->schedule, &t->at, t->last_step);
+    rx_status s = run_steps(t, err);
+    rx_progress_clear(&t->progress);
+    return s == RX_OK ? finish(t, err) : s;
+}
+
+rx_status rx_train(json_object **result, const rx_run *run, rx_group *group, rx_error *err)
+{
+    trainer t = {
+        .run = run,
+        .group = group,
+        .first = rx_group_rank(group) == 0,
+        .schedule = {run->recipe->schedule, run->recipe->optimiser, rx_sampler_steps(run->sampler)},
+        .at = rx_position_at_start(),
+    };
+    t.last_step = rx_schedule_steps(&t.schedule);
+    if (run->options.steps) t.last_step = rx_min(t.last_step, run->options.steps);
+    rx_status s = train(&t, err);
+    *result = s == RX_OK ? json_object_get(t.result) : NULL;
+    json_object_put(t.result);
+    json_object_put(t.recipe);
+    rx_stepper_destroy(t.stepper);
+    rx_model_destroy(t.model);
+    rx_folder_close(&t.folder);
+    return s;
+}

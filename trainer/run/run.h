@@ -1,0 +1,44 @@
+/* trainer/run/run.h: train one model in a RUN folder: start it, resume it, or find it finished. */
+#pragma once
+
+#include "trainer/run/progress.h"
+#include "trainer/run/recipe.h"
+
+/* These may differ between the launches of one run, except for the seed. */
+#define RX_RUN_OPTIONS(X) \
+    X(count, seed, "1", "0..4294967295", "Decides initial weights, data order and dropout") \
+    X(count, steps, "0", "0..1e15", "End after this step, with its weights; 0 for no limit") \
+    X(seconds, max_time, "0", "0..1e9", "Checkpoint and exit 75 after this long; 0 for no limit") \
+    X(seconds, checkpoint_every, "10m", "0..1e9", "Also between epochs; 0 for never") \
+    X(count, log_every, "100", "0..1e15", "Steps between lines of log.jsonl; 0 for epochs only") \
+    X(choice, progress, "auto", "auto|bar|lines|none", "How to show progress")
+
+typedef struct {
+    RX_RUN_OPTIONS(RX_OPTION_FIELD)
+} rx_run_options;
+
+extern const rx_option rx_run_option_table[];
+
+/* Everything is borrowed. */
+typedef struct {
+    const char *folder; /* only the group's first rank needs to reach it */
+    const char *label;  /* starts each line of progress; may be empty */
+    const rx_recipe *recipe;
+    rx_run_options options;
+    json_object *config; /* for config.json */
+    const rx_dataset *data;
+    rx_sampler *sampler;
+    const rx_model *init; /* or NULL */
+    const rx_kernels *kernels;
+    size_t threads;
+    double launched; /* by rx_now */
+} rx_run;
+
+/* Collective, with the same status on all ranks: RX_STOPPED after a signal or at --max-time. On
+ * success the first rank owns *result, which is what result.json holds; elsewhere it is NULL. */
+rx_status rx_train(json_object **result, const rx_run *run, rx_group *group, rx_error *err);
+
+/* Collective. Adds the models' scores as "dev" and "test" to the first rank's `result`, with null
+ * for a split that DATA lacks. */
+rx_status rx_score_splits(json_object *result, const rx_run *run, rx_model *const *models,
+                          size_t n_models, rx_group *group, rx_error *err);
