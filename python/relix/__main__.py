@@ -1,6 +1,7 @@
 """`python -m relix COMMAND`: the commands that the relix program hands over to this package."""
 
 import importlib
+import os
 import signal
 import sys
 
@@ -33,7 +34,10 @@ def main(argv: list[str]) -> int:
     try:
         return run(argv[0], argv[1:])
     except (Error, OSError, MemoryError) as error:
-        print(f"relix: {error}", file=sys.stderr)
+        if parent := os.environ.get("RELIX_CAUSE_FD"):  # the relix program waits, and will print the cause
+            os.write(int(parent), os.fsencode(str(error)))
+        else:
+            print(f"relix: {error}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
 
 

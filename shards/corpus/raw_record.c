@@ -197,7 +197,8 @@ void rx_raw_record_finish(rx_sentence *s, rx_raw_record *d)
     s->mentions = RX_TAKE(d->arena, rx_mention, d->n_mentions);
     for (size_t i = 0; i < d->n_mentions; i++) {
         const rx_raw_mention *m = &d->mentions[i];
-        s->mentions[i] = (rx_mention){.name = m->name, .entity = m->entity, .type = m->type};
+        s->mentions[i] =
+            (rx_mention){.name = m->name, .entity = m->entity, .type = m->type, .score = 1};
     }
     if (d->all_pairs && d->n_mentions > RX_MOST_MENTIONS) reject_crowd(d);
     if (!d->error) rx_raw_record_align(s, d);

@@ -20,6 +20,7 @@ typedef struct {
     rx_word name;
     rx_word entity; /* its id in a knowledge base, if known */
     rx_word type;   /* if known */
+    float score;    /* a tagger's confidence in it; 1 if it was given */
 } rx_mention;
 
 typedef struct {

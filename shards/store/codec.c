@@ -138,7 +138,7 @@ static rx_mention decode_mention(decoding *d, size_t i)
 {
     const Relix__Mention *m = d->sentence->mentions[i];
     rx_word none = rx_word_of(NULL);
-    rx_mention out = {{m->begin, m->end}, {m->begin, m->end}, none, none, none};
+    rx_mention out = {{m->begin, m->end}, {m->begin, m->end}, none, none, none, 1};
     d->sound &= d->out->error || (m->begin < m->end && m->end <= d->out->n_tokens);
     if (m->type) out.type = decode_word(d, RX_TAGS, m->type - 1);
     if (d->origin) {
