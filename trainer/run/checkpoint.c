@@ -4,6 +4,7 @@
 #include "model/safetensors.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fnmatch.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -69,12 +70,17 @@ typedef struct {
     size_t count;
 } listing;
 
-static listing list(const char *folder, int (*wanted)(const struct dirent *))
+/* Only a folder that is missing counts as empty. A network file system can fail a listing once,
+ * and a run that took that for "no checkpoints" would start again and delete them. */
+static rx_status list(listing *files, const char *folder, int (*wanted)(const struct dirent *),
+                      rx_error *err)
 {
-    listing files = {0};
-    int count = scandir(folder, &files.at, wanted, alphasort);
-    files.count = count > 0 ? (size_t)count : 0;
-    return files;
+    *files = (listing){0};
+    int count = scandir(folder, &files->at, wanted, alphasort);
+    if (count < 0 && errno != ENOENT)
+        return RX_FAIL(err, RX_EIO, "cannot list %s: %s", folder, strerror(errno));
+    files->count = count > 0 ? (size_t)count : 0;
+    return RX_OK;
 }
 
 static void free_listing(listing files)
@@ -85,15 +91,17 @@ static void free_listing(listing files)
 
 bool rx_checkpoints_exist(const char *folder)
 {
-    listing files = list(folder, is_checkpoint);
+    listing files;
+    rx_status s = list(&files, folder, is_checkpoint, &(rx_error){0});
     free_listing(files);
-    return files.count > 0;
+    return s != RX_OK || files.count > 0;
 }
 
 rx_status rx_checkpoints_resume(rx_checkpoints *all, rx_position *at, rx_training_state state,
                                 rx_error *err)
 {
-    listing files = list(all->folder.text, is_checkpoint);
+    listing files;
+    RX_TRY(list(&files, all->folder.text, is_checkpoint, err));
     rx_status s = RX_EINPUT;
     for (size_t i = files.count; i-- > 0 && s == RX_EINPUT;) {
         s = load(at, state, rx_path_of("%s/%s", all->folder.text, files.at[i]->d_name).text, err);
@@ -112,7 +120,8 @@ rx_status rx_checkpoints_resume(rx_checkpoints *all, rx_position *at, rx_trainin
 /* Deletes all but these checkpoints, and whatever a killed writer left. */
 static void prune(const rx_checkpoints *all, const size_t *steps, size_t count)
 {
-    listing files = list(all->folder.text, is_ours);
+    listing files;
+    if (list(&files, all->folder.text, is_ours, &(rx_error){0}) != RX_OK) return;
     for (size_t i = 0; i < files.count; i++) {
         rx_path path = rx_path_of("%s/%s", all->folder.text, files.at[i]->d_name);
         bool kept = false;

@@ -23,7 +23,7 @@ typedef struct {
     size_t step, best_step; /* of the newest sound checkpoint; 0 for none */
 } rx_checkpoints;
 
-/* Whether the folder holds any, sound or not. */
+/* Whether the folder holds any, sound or not. A folder that cannot be listed is taken to. */
 bool rx_checkpoints_exist(const char *folder);
 
 /* Restores the newest sound checkpoint, with a note for each damaged one. Changes nothing if the
