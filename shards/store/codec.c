@@ -34,7 +34,7 @@ static Relix__Pair *encode_pair(const rx_pair *pair, rx_arena *arena)
     out->n_labels = pair->n_labels;
     out->labels = RX_TAKE(arena, uint32_t, pair->n_labels);
     for (size_t i = 0; i < pair->n_labels; i++)
-        out->labels[i] = 2 * pair->labels[i].name.id + pair->labels[i].reversed;
+        out->labels[i] = rx_directed(pair->labels[i].name.id, pair->labels[i].reversed);
     return out;
 }
 
@@ -155,7 +155,8 @@ static rx_pair decode_pair(decoding *d, const Relix__Pair *p)
     rx_pair out = {p->head, p->tail, p->n_labels, RX_TAKE(d->arena, rx_label, p->n_labels)};
     d->sound &= p->head < d->out->n_mentions && p->tail < d->out->n_mentions;
     for (size_t i = 0; i < p->n_labels; i++)
-        out.labels[i] = (rx_label){decode_word(d, RX_LABELS, p->labels[i] / 2), p->labels[i] % 2};
+        out.labels[i] = (rx_label){decode_word(d, RX_LABELS, rx_directed_id(p->labels[i])),
+                                   rx_directed_reversed(p->labels[i])};
     return out;
 }
 

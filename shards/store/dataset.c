@@ -225,6 +225,7 @@ void rx_dataset_close(rx_dataset *data)
     }
     free(data->vector_of.at);
     rx_table_free(&data->relations);
+    rx_table_free(&data->manifest.info.symmetric);
     rx_manifest_free(&data->manifest);
     free(data);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "shards/corpus/sentence.h"
+#include "shards/store/directed_label.h"
 
 typedef enum { RX_TRAIN, RX_DEV, RX_TEST, RX_SPLITS } rx_split;
 
@@ -35,6 +36,9 @@ typedef struct {
     rx_table labels; /* the negative one, if any, has id 0 and counts as a training label */
     size_t train_labels;
     bool has_negative;
+    /* The relations that --symmetric named, by name. Each holds in both directions or in neither,
+     * so no sentence has one of them `reversed`. */
+    rx_table symmetric;
 
     size_t vector_size;                  /* 0 without word vectors */
     size_t context_size, wikipedia_size; /* 0 without contextual vectors; without entity vectors */
@@ -98,7 +102,7 @@ typedef struct {
     /* Bag b is examples bag_start[b] to bag_start[b + 1] - 1, earliest record first. */
     const uint32_t *bag_start;
     const uint32_t *tokens; /* by example */
-    /* Example e has labels[label_start[e]] up to label_start[e + 1], each as 2 * id + reversed.
+    /* Example e has labels[label_start[e]] up to label_start[e + 1], each as rx_directed gives it.
      * There is at least one: a pair that its record leaves unlisted has the negative label. */
     const uint32_t *label_start, *labels;
     const struct rx_frame_body *body;

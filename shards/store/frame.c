@@ -111,9 +111,9 @@ static bool plan_labels(rx_frame *frame, const body *b, rx_arena *arena)
         if (!count) labels[n++] = 0;
         while (count--) {
             uint32_t label = f->labels[read++];
-            if (label / 2 >= b->data->codes.by_code[RX_LABELS].count) return false;
-            uint32_t id = b->data->codes.by_code[RX_LABELS].at[label / 2].id;
-            labels[n++] = has_negative && !id ? 0 : 2 * id + label % 2;
+            if (rx_directed_id(label) >= b->data->codes.by_code[RX_LABELS].count) return false;
+            uint32_t id = b->data->codes.by_code[RX_LABELS].at[rx_directed_id(label)].id;
+            labels[n++] = has_negative && !id ? 0 : rx_directed(id, rx_directed_reversed(label));
         }
     }
     start[frame->n_examples] = n;

@@ -53,11 +53,12 @@ static void sample(const stats *v, findings *f, const rx_sentence *s, const rx_p
 {
     size_t n = json_object_array_length(f->samples);
     for (size_t i = 0; i < n; i++)
-        if (f->sampled[i] == label / 2) return;
+        if (f->sampled[i] == rx_directed_id(label)) return;
     if (n == SAMPLES) return;
-    f->sampled[n] = label / 2;
+    f->sampled[n] = rx_directed_id(label);
     json_object_array_add(f->samples,
-                          marked(s, pair, v->info->labels.words.at[label / 2], label % 2));
+                          marked(s, pair, v->info->labels.words.at[rx_directed_id(label)],
+                                 rx_directed_reversed(label)));
 }
 
 /* What all the examples of one sentence share. */
@@ -96,7 +97,7 @@ static rx_status stats_frame(stats *v, rx_split split, const rx_frame *frame, rx
         f->lengths[r.sentence.n_tokens]++;
         f->known_tokens += r.known;
         f->vector_tokens += r.with_vector;
-        for (size_t i = 0; i < n_labels; i++) f->labels[labels[i] / 2]++;
+        for (size_t i = 0; i < n_labels; i++) f->labels[rx_directed_id(labels[i])]++;
         sample(v, f, &r.sentence, pair, labels[0]);
 
         rx_span spans[] = {r.sentence.mentions[pair->head].tokens,
@@ -251,7 +252,7 @@ rx_status rx_dataset_stats(json_object **out, const rx_dataset *data, rx_error *
 {
     *out = NULL;
     stats *v = calloc(1, sizeof *v);
-    if (!v) return RX_NO_MEMORY(err, "a survey");
+    if (!v) return RX_NO_MEMORY(err, "the statistics");
     v->data = data;
     v->info = rx_dataset_about(data);
     rx_status s = examine(v, err);

@@ -8,10 +8,6 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#define CONFIG_FILE "config.json"
-#define LOG_FILE "log.jsonl"
-#define LOCK_FILE "relix.lock"
-
 rx_path rx_folder_file(const rx_folder *folder, const char *name)
 {
     return rx_path_of("%s/%s", folder->path, name);
@@ -29,8 +25,8 @@ static rx_status cannot_write(const rx_folder *folder, const char *name, rx_erro
 
 static rx_status refuse_others_files(const rx_folder *folder, rx_error *err)
 {
-    static const char *const names[] = {RX_RECIPE_FILE, CONFIG_FILE,   LOG_FILE,
-                                        RX_RESULT_FILE, RX_MODEL_FILE, RX_CHECKPOINT_FOLDER};
+    static const char *const names[] = {RX_RECIPE_FILE, RX_CONFIG_FILE, RX_LOG_FILE,
+                                        RX_RESULT_FILE, RX_MODEL_FILE,  RX_CHECKPOINT_FOLDER};
     if (rx_is_dataset(folder->path))
         return RX_FAIL(err, RX_EINPUT, "%s holds imported data; choose another --out",
                        folder->path);
@@ -49,8 +45,8 @@ static rx_status refuse_others_files(const rx_folder *folder, rx_error *err)
 
 static rx_status lock(rx_folder *folder, rx_error *err)
 {
-    folder->lock = fopen(rx_folder_file(folder, LOCK_FILE).text, "a+e");
-    if (!folder->lock) return cannot_write(folder, LOCK_FILE, err);
+    folder->lock = fopen(rx_folder_file(folder, RX_LOCK_FILE).text, "a+e");
+    if (!folder->lock) return cannot_write(folder, RX_LOCK_FILE, err);
     int fd = fileno(folder->lock);
     if (flock(fd, LOCK_EX | LOCK_NB) != 0) {
         char owner[128] = "";
@@ -93,23 +89,23 @@ rx_status rx_folder_describe(const rx_folder *folder, json_object *recipe, json_
 {
     if (!holds_work(folder))
         RX_TRY(rx_json_write(rx_folder_file(folder, RX_RECIPE_FILE).text, recipe, err));
-    return rx_json_write(rx_folder_file(folder, CONFIG_FILE).text, config, err);
+    return rx_json_write(rx_folder_file(folder, RX_CONFIG_FILE).text, config, err);
 }
 
 rx_status rx_folder_start_log(rx_folder *folder, size_t size, rx_error *err)
 {
-    folder->log = fopen(rx_folder_file(folder, LOG_FILE).text, "ae");
-    if (!folder->log) return cannot_write(folder, LOG_FILE, err);
+    folder->log = fopen(rx_folder_file(folder, RX_LOG_FILE).text, "ae");
+    if (!folder->log) return cannot_write(folder, RX_LOG_FILE, err);
     int fd = fileno(folder->log);
     if (lseek(fd, 0, SEEK_END) > (off_t)size && ftruncate(fd, (off_t)size) != 0)
-        return cannot_write(folder, LOG_FILE, err);
+        return cannot_write(folder, RX_LOG_FILE, err);
     return RX_OK;
 }
 
 rx_status rx_folder_log(rx_folder *folder, size_t *size, json_object *line, rx_error *err)
 {
     int fd = fileno(folder->log);
-    if (dprintf(fd, "%s\n", rx_json_line(line)) < 0) return cannot_write(folder, LOG_FILE, err);
+    if (dprintf(fd, "%s\n", rx_json_line(line)) < 0) return cannot_write(folder, RX_LOG_FILE, err);
     *size = (size_t)lseek(fd, 0, SEEK_END);
     return RX_OK;
 }

@@ -3,12 +3,7 @@
  * Nothing here is collective: a group's first rank makes these calls. */
 #pragma once
 
-#include "base/file.h"
-#include "base/json.h"
-
-#define RX_MODEL_FILE "model.safetensors"
-#define RX_RESULT_FILE "result.json"
-#define RX_CHECKPOINT_FOLDER "checkpoints"
+#include "model/run_layout.h"
 
 /* Starts zeroed. */
 typedef struct {

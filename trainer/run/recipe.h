@@ -2,10 +2,9 @@
  * recipe. */
 #pragma once
 
+#include "model/run_layout.h"
 #include "trainer/run/schedule.h"
 #include "trainer/step/sampler.h"
-
-#define RX_RECIPE_FILE "recipe.json" /* in a run's folder */
 
 typedef struct {
     rx_model_options model;
