@@ -1,4 +1,4 @@
-/* base/file.h: whole files, read by mapping and written atomically. */
+/* base/file.h: whole files, read by mapping and written atomically, and locks on their folders. */
 #pragma once
 
 #include "base/error.h"
@@ -20,6 +20,13 @@ bool rx_is_folder(const char *path);
 
 /* Makes the folder and its missing parents. */
 rx_status rx_make_folder(const char *path, rx_error *err);
+
+/* Makes renames in the folder last, where the file system can: some network ones cannot. */
+void rx_sync_folder(const char *path);
+
+/* For main, before any file is opened. If standard input, output or error is closed, the next file
+ * would take its number, and messages would be written into that file. */
+void rx_reserve_standard_streams(void);
 
 typedef struct {
     const void *data;
@@ -49,3 +56,24 @@ void rx_atomic_discard(rx_atomic_file *file);
 
 /* Open, write and commit in one. */
 rx_status rx_file_write(const char *path, const void *data, size_t size, rx_error *err);
+
+/* Keeps other jobs out of a folder, until it is released or the process ends. It is a lock on a
+ * regular file, because NFS shows a folder's own lock to one host only. Starts zeroed. */
+typedef struct rx_lock {
+    FILE *file; /* NULL unless the lock was taken */
+    rx_path folder, path;
+    struct rx_lock *earlier; /* among the locks of this process */
+} rx_lock;
+
+/* Locks the file `name` in `folder`, making the file if need be. A folder in use is RX_EINPUT, with
+ * a message that names the other `holder` with its process and host. Take and release locks on the
+ * main thread, while no other writes a file, and the last one first. */
+rx_status rx_lock_take(rx_lock *lock, const char *folder, const char *name, const char *holder,
+                       rx_error *err);
+
+/* Fails if a folder that this process has locked was deleted or moved, since its path may now be
+ * another job's. Every rx_atomic_file checks this when it is opened and before it is renamed. */
+rx_status rx_locks_check(rx_error *err);
+
+/* Accepts a lock that was not taken. */
+void rx_lock_release(rx_lock *lock);

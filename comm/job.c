@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/file.h"
 
+#include <fcntl.h>
 #include <mpi.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -17,8 +18,22 @@ static size_t number_in(const char *variable)
     return text ? strtoul(text, NULL, 10) : 0;
 }
 
+/* Under `srun --pty` the first task is a shell on a terminal. A command typed there inherits the
+ * task's variables, but has no peers. The tasks of an srun typed there inherit SLURM_PTY_PORT too,
+ * but not the terminal. */
+static bool is_typed_in_srun_shell(void)
+{
+    size_t task = number_in("SLURM_TASK_PID");
+    if (!getenv("SLURM_PTY_PORT") || getenv("OMPI_COMM_WORLD_SIZE") || task == (size_t)getpid())
+        return false;
+    int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+    if (terminal >= 0) close(terminal);
+    return terminal >= 0 || !task;
+}
+
 rx_launch rx_launch_of_process(void)
 {
+    if (is_typed_in_srun_shell()) return (rx_launch){NULL, 0, 1};
     /* Inside a Slurm job, mpirun's ranks inherit Slurm's variables too, so mpirun comes first.
      * A batch script has SLURM_PROCID, and only the tasks of srun have SLURM_STEP_NUM_TASKS. */
     static const struct {

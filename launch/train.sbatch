@@ -30,10 +30,13 @@ if end=$(date -d "$(SLURM_TIME_FORMAT=standard squeue -h -j "$job" -o %e)" +%s 2
 fi
 
 # Ranks under srun get Slurm's whole grace time on pre-emption; under mpirun, about a second.
+# srun does not inherit --cpus-per-task. Without it, the ranks share all the cores of the job.
 if srun --mpi=list 2>&1 | grep -q pmix; then
-    launch=(srun --mpi=pmix --wait=30 --cpus-per-task="${SLURM_CPUS_PER_TASK:-1}")
+    launch=(srun --mpi=pmix --wait=30 ${SLURM_CPUS_PER_TASK:+"--cpus-per-task=$SLURM_CPUS_PER_TASK"})
+elif [[ -n ${SLURM_NTASKS:-} ]]; then
+    launch=(mpirun --bind-to none -np "$SLURM_NTASKS")
 else
-    launch=(mpirun --bind-to none -np "${SLURM_NTASKS:-1}")
+    launch=(mpirun --bind-to none --map-by ppr:1:node)
 fi
 
 # A trap runs only once the command has ended, so this script outlives the last checkpoint.

@@ -3,9 +3,9 @@
 
 #include <dirent.h>
 #include <errno.h>
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
+
+#define LOCK_NAME "import.lock"
 
 /* Every file that an import makes, in the order in which they are published. */
 enum { REJECTIONS = RX_SHARDS, MANIFEST, FILES };
@@ -39,9 +39,12 @@ static rx_status refuse_other_files(const rx_import_job *job, rx_error *err)
     DIR *folder = opendir(out);
     if (!folder) return RX_FAIL(err, RX_EIO, "cannot read %s: %s", out, strerror(errno));
     bool unfinished = rx_is_folder(job->work.text), clear = true;
-    for (struct dirent *entry; clear && (entry = readdir(folder));)
-        clear = is_dots(entry->d_name) || (unfinished && is_unfinished_work(entry->d_name));
+    for (struct dirent *entry; clear && (errno = 0, entry = readdir(folder));)
+        clear = is_dots(entry->d_name) || strcmp(entry->d_name, LOCK_NAME) == 0 ||
+                (unfinished && is_unfinished_work(entry->d_name));
+    int failure = clear ? errno : 0;
     closedir(folder);
+    if (failure) return RX_FAIL(err, RX_EIO, "cannot read %s: %s", out, strerror(failure));
     if (clear) return RX_OK;
     return RX_FAIL(err, RX_EINPUT, "%s %s; choose another --out, or give --force", out,
                    rx_is_file(path_in(out, MANIFEST).text) ? "already holds an import"
@@ -57,6 +60,12 @@ static void empty_work_folder(const rx_import_job *job)
     closedir(folder);
 }
 
+static void unlock(rx_import_job *job)
+{
+    unlink(job->lock.path.text);
+    rx_lock_release(&job->lock);
+}
+
 rx_status rx_import_claim(rx_import_job *job, rx_error *err)
 {
     const char *out = job->options->out;
@@ -64,19 +73,12 @@ rx_status rx_import_claim(rx_import_job *job, rx_error *err)
     if (rx_is_file(out)) return RX_FAIL(err, RX_EINPUT, "%s is a file; --out names a folder", out);
     job->made_folder = !rx_is_folder(out);
     RX_TRY(rx_make_folder(out, err));
-    int lock = open(out, O_RDONLY | O_CLOEXEC);
-    if (lock < 0) return RX_FAIL(err, RX_EIO, "cannot read %s: %s", out, strerror(errno));
-
-    /* A file system without locks answers otherwise, and is used without one. */
-    rx_status s = RX_OK;
-    if (flock(lock, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        s = RX_FAIL(err, RX_EINPUT, "another import is writing to %s", out);
-    if (s == RX_OK && !job->options->force) s = refuse_other_files(job, err);
+    RX_TRY(rx_lock_take(&job->lock, out, LOCK_NAME, "another import", err));
+    rx_status s = job->options->force ? RX_OK : refuse_other_files(job, err);
     if (s != RX_OK) {
-        close(lock);
+        unlock(job);
         return s;
     }
-    job->lock = lock;
     empty_work_folder(job);
     return rx_make_folder(job->work.text, err);
 }
@@ -93,29 +95,35 @@ static rx_status publish_file(const rx_import_job *job, size_t file, rx_error *e
 
 rx_status rx_import_publish(rx_import_job *job, rx_error *err)
 {
-    unlink(path_in(job->options->out, MANIFEST).text);
+    const char *out = job->options->out;
+    unlink(path_in(out, MANIFEST).text);
     for (size_t file = 0; file < FILES; file++) {
-        if (file == MANIFEST) fsync(job->lock);
+        if (file == MANIFEST) rx_sync_folder(out);
         RX_TRY(publish_file(job, file, err));
     }
-    fsync(job->lock);
+    rx_sync_folder(out);
     return RX_OK;
+}
+
+static void clear_work(const rx_import_job *job, bool finished)
+{
+    if (job->too_many_rejected && finished) return; /* their list stays, beside the old DATA */
+    if (job->too_many_rejected) publish_file(job, REJECTIONS, &(rx_error){0});
+    bool leftovers = false;
+    for (size_t file = 0; !finished && file < FILES; file++)
+        leftovers |= rx_is_file(path_in(job->options->out, file).text);
+    empty_work_folder(job);
+    if (!leftovers) rmdir(job->work.text); /* else it marks them as ours, for the next import */
 }
 
 void rx_import_release(rx_import_job *job)
 {
-    if (job->lock < 0) return;
     const char *out = job->options->out;
-    bool finished = rx_is_file(path_in(out, MANIFEST).text), leftovers = false;
-    if (job->too_many_rejected && finished) {
-        close(job->lock); /* the list of rejections stays in the work folder, beside the old DATA */
-        return;
+    if (job->lock.file && rx_locks_check(&(rx_error){0}) == RX_OK) {
+        bool finished = rx_is_file(path_in(out, MANIFEST).text);
+        clear_work(job, finished);
+        unlock(job);
+        if (job->made_folder && !finished) rmdir(out);
     }
-    if (job->too_many_rejected) publish_file(job, REJECTIONS, &(rx_error){0});
-    for (size_t file = 0; !finished && file < FILES; file++)
-        leftovers |= rx_is_file(path_in(out, file).text);
-    empty_work_folder(job);
-    if (!leftovers) rmdir(job->work.text); /* else it marks them as ours, for the next import */
-    if (job->made_folder && !finished) rmdir(out);
-    close(job->lock);
+    rx_lock_release(&job->lock);
 }

@@ -164,7 +164,6 @@ rx_status rx_import(const rx_import_options *options, rx_error *err)
     if (!job) return RX_NO_MEMORY(err, "the import");
     job->options = options;
     job->threads = options->threads ? options->threads : rx_min(rx_cores(), DEFAULT_THREADS);
-    job->lock = -1;
     rx_vectors vectors = {0};
     rx_status s = options->vectors ? rx_vectors_open(&vectors, options->vectors, err) : RX_OK;
     if (s == RX_OK) s = run(job, options->vectors ? &vectors : NULL, err);

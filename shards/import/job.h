@@ -31,7 +31,7 @@ typedef struct {
     const rx_import_options *options;
     size_t threads;
     rx_path work; /* the folder inside DATA that holds everything until the end */
-    int lock;
+    rx_lock lock;
     bool made_folder, too_many_rejected;
 
     rx_strings strings[RX_TABLES];

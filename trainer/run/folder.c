@@ -1,11 +1,9 @@
 #include "trainer/run/folder.h"
 
-#include "base/system.h"
 #include "trainer/run/checkpoint.h"
 #include "trainer/run/recipe.h"
 
 #include <errno.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 rx_path rx_folder_file(const rx_folder *folder, const char *name)
@@ -13,9 +11,10 @@ rx_path rx_folder_file(const rx_folder *folder, const char *name)
     return rx_path_of("%s/%s", folder->path, name);
 }
 
+/* A file that cannot be looked up, as on a failing network file system, is taken to be there. */
 static bool has(const rx_folder *folder, const char *name)
 {
-    return access(rx_folder_file(folder, name).text, F_OK) == 0;
+    return access(rx_folder_file(folder, name).text, F_OK) == 0 || errno == EIO || errno == ESTALE;
 }
 
 static rx_status cannot_write(const rx_folder *folder, const char *name, rx_error *err)
@@ -43,25 +42,6 @@ static rx_status refuse_others_files(const rx_folder *folder, rx_error *err)
     return RX_OK;
 }
 
-static rx_status lock(rx_folder *folder, rx_error *err)
-{
-    folder->lock = fopen(rx_folder_file(folder, RX_LOCK_FILE).text, "a+e");
-    if (!folder->lock) return cannot_write(folder, RX_LOCK_FILE, err);
-    int fd = fileno(folder->lock);
-    if (flock(fd, LOCK_EX | LOCK_NB) != 0) {
-        char owner[128] = "";
-        if (errno == EWOULDBLOCK)
-            return RX_FAIL(err, RX_EINPUT, "%s is in use by %s", folder->path,
-                           fgets(owner, sizeof owner, folder->lock) ? owner : "another job");
-        /* Some parallel file systems are mounted without locks. */
-        rx_note("Cannot lock %s (%s): start no second job on it.", folder->path, strerror(errno));
-    }
-    char host[HOST_NAME_MAX + 1] = "";
-    gethostname(host, HOST_NAME_MAX);
-    if (ftruncate(fd, 0) == 0) dprintf(fd, "another job, process %d on %s", getpid(), host);
-    return RX_OK;
-}
-
 static bool holds_work(const rx_folder *folder)
 {
     return has(folder, RX_RESULT_FILE) || has(folder, RX_MODEL_FILE) ||
@@ -73,7 +53,7 @@ rx_status rx_folder_open(rx_folder *folder, const char *path, json_object *recip
     folder->path = path;
     RX_TRY(refuse_others_files(folder, err));
     RX_TRY(rx_make_folder(path, err));
-    RX_TRY(lock(folder, err));
+    RX_TRY(rx_lock_take(&folder->lock, path, RX_LOCK_FILE, "another job", err));
     if (!holds_work(folder)) return RX_OK;
     json_object *saved;
     RX_TRY(rx_json_read(&saved, rx_folder_file(folder, RX_RECIPE_FILE).text, err));
@@ -94,6 +74,7 @@ rx_status rx_folder_describe(const rx_folder *folder, json_object *recipe, json_
 
 rx_status rx_folder_start_log(rx_folder *folder, size_t size, rx_error *err)
 {
+    RX_TRY(rx_locks_check(err));
     folder->log = fopen(rx_folder_file(folder, RX_LOG_FILE).text, "ae");
     if (!folder->log) return cannot_write(folder, RX_LOG_FILE, err);
     int fd = fileno(folder->log);
@@ -104,6 +85,7 @@ rx_status rx_folder_start_log(rx_folder *folder, size_t size, rx_error *err)
 
 rx_status rx_folder_log(rx_folder *folder, size_t *size, json_object *line, rx_error *err)
 {
+    RX_TRY(rx_locks_check(err));
     int fd = fileno(folder->log);
     if (dprintf(fd, "%s\n", rx_json_line(line)) < 0) return cannot_write(folder, RX_LOG_FILE, err);
     *size = (size_t)lseek(fd, 0, SEEK_END);
@@ -113,6 +95,6 @@ rx_status rx_folder_log(rx_folder *folder, size_t *size, json_object *line, rx_e
 void rx_folder_close(rx_folder *folder)
 {
     if (folder->log) fclose(folder->log);
-    if (folder->lock) fclose(folder->lock);
+    rx_lock_release(&folder->lock);
     *folder = (rx_folder){0};
 }

@@ -8,7 +8,8 @@
 /* Starts zeroed. */
 typedef struct {
     const char *path;
-    FILE *lock, *log;
+    rx_lock lock;
+    FILE *log;
 } rx_folder;
 
 /* Makes the folder if need be, and locks it until it is closed or this process dies. Refuses one

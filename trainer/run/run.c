@@ -324,6 +324,7 @@ rx_status rx_score_splits(json_object *result, const rx_run *run, rx_model *cons
 /* result.json says that the model beside it is complete, so it goes first and returns last. */
 static rx_status write_model(trainer *t, rx_error *err)
 {
+    RX_TRY(rx_locks_check(err));
     if (t->logged != RX_OK) rx_note("The log is incomplete: %s", t->log_error.cause);
     unlink(rx_folder_file(&t->folder, RX_RESULT_FILE).text);
     RX_TRY(rx_model_save(t->model, rx_folder_file(&t->folder, RX_MODEL_FILE).text, err));
