@@ -181,7 +181,7 @@ rx_status rx_model_create(rx_model **out, const rx_model_options *options, const
     if (!model) return RX_NO_MEMORY(err, "a model");
     model->options = *options;
     model->k = kernels;
-    model->threshold = 0.5F;
+    model->decision = rx_decision_plain(false);
     rx_status s = build(model, data, from, seed, err);
     if (s != RX_OK) {
         rx_model_destroy(model);
@@ -219,14 +219,35 @@ uint64_t rx_model_hash(const rx_model *model)
     return hash;
 }
 
-float rx_model_threshold(const rx_model *model)
+rx_model_traits rx_model_traits_of(const rx_model *model)
 {
-    return model->threshold;
+    const rx_model_options *o = &model->options;
+    bool tags = model->architecture->tag_loss != NULL;
+    return (rx_model_traits){.level = (rx_level)o->level,
+                             .finds_mentions = tags,
+                             .scores_pairs = !tags,
+                             .exclusive = !model->margin,
+                             .attends_bags = model->attends_bags,
+                             .has_attention = model->has_attention,
+                             .two_pairs = o->two_pairs,
+                             .reads_types =
+                                 !tags && (o->type_size || (o->mask && model->vocabulary.typed)),
+                             .reads_names = o->wikipedia_size > 0};
 }
 
-void rx_model_set_threshold(rx_model *model, float threshold)
+const rx_vocabulary *rx_model_vocabulary(const rx_model *model)
 {
-    model->threshold = threshold;
+    return &model->vocabulary;
+}
+
+const rx_decision *rx_model_decision(const rx_model *model)
+{
+    return &model->decision;
+}
+
+void rx_model_set_decision(rx_model *model, const rx_decision *decision)
+{
+    model->decision = *decision;
 }
 
 json_object *rx_model_describe(const rx_model *model)
@@ -242,7 +263,8 @@ json_object *rx_model_describe(const rx_model *model)
     rx_json_set_text(about, "negative",
                      vocabulary->has_negative ? vocabulary->labels.words.at[0].text : NULL);
     json_object_object_add(about, "labels", labels);
-    rx_json_set_real(about, "threshold", model->threshold);
+    rx_json_set_real(about, "threshold", model->decision.threshold);
+    json_object_object_add(about, "several", json_object_new_boolean(model->decision.several));
     json_object_object_add(about, "options", options);
     return about;
 }

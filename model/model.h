@@ -4,9 +4,10 @@
 #pragma once
 
 #include "base/file.h"
+#include "model/decision.h"
 #include "model/kernels/view.h"
 #include "model/options.h"
-#include "shards/store/dataset.h"
+#include "model/vocabulary.h"
 
 typedef struct rx_model rx_model;
 
@@ -41,9 +42,25 @@ void rx_model_refresh(rx_model *model, size_t threads);
 /* A hash of the weights, for comparing replicas. */
 uint64_t rx_model_hash(const rx_model *model);
 
-/* The score above which a relation is reported: 0.5 until it is set. */
-float rx_model_threshold(const rx_model *model);
-void rx_model_set_threshold(rx_model *model, float threshold);
+/* What prediction and scoring need to know of a model, in place of its architecture. */
+typedef struct {
+    rx_level level;      /* that it learnt at */
+    bool finds_mentions; /* it needs none given */
+    bool scores_pairs;   /* it answers with relations; a tagger does not */
+    bool exclusive;      /* a pair's scores sum to 1 */
+    bool attends_bags;   /* it weighs all of a bag's sentences, instead of taking the best */
+    bool has_attention;  /* it gives each token a weight */
+    bool two_pairs;      /* it can score two pairs of a sentence at once */
+    bool reads_types;    /* of the mentions */
+    bool reads_names;    /* of the mentions, which DATA holds with a sentence's origin */
+} rx_model_traits;
+
+rx_model_traits rx_model_traits_of(const rx_model *model);
+const rx_vocabulary *rx_model_vocabulary(const rx_model *model);
+
+/* The rule by which it answers: rx_decision_plain until it is set. */
+const rx_decision *rx_model_decision(const rx_model *model);
+void rx_model_set_decision(rx_model *model, const rx_decision *decision);
 
 /* Counts, labels and options, for people and programs. The caller owns the result. */
 json_object *rx_model_describe(const rx_model *model);

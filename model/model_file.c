@@ -11,9 +11,7 @@ rx_status rx_model_save(const rx_model *model, const char *path, rx_error *err)
     json_object *metadata = json_object_new_object(), *options = json_object_new_object();
     rx_options_json(options, rx_model_option_table, &model->options);
     rx_json_set_text(metadata, "options", rx_json_line(options));
-    char threshold[32];
-    snprintf(threshold, sizeof threshold, "%.9g", model->threshold);
-    rx_json_set_text(metadata, "threshold", threshold);
+    rx_decision_store(metadata, &model->decision);
     rx_vocabulary_store(metadata, &model->vocabulary);
 
     rx_tensor tensors[RX_MOST_PARAMS];
@@ -29,9 +27,7 @@ rx_status rx_model_save(const rx_model *model, const char *path, rx_error *err)
 static rx_status read_settings(rx_model *model, json_object *metadata, rx_error *err)
 {
     const char *text = rx_json_get_text(metadata, "options");
-    const char *threshold = rx_json_get_text(metadata, "threshold");
-    if (!text || !threshold) return RX_FAIL(err, RX_EINPUT, "it lacks its options");
-    model->threshold = strtof(threshold, NULL);
+    if (!text) return RX_FAIL(err, RX_EINPUT, "it lacks its options");
 
     json_object *options;
     RX_TRY(rx_json_parse(&options, text, strlen(text), "options", err));
@@ -41,7 +37,11 @@ static rx_status read_settings(rx_model *model, json_object *metadata, rx_error 
     rx_options_free(&set);
     json_object_put(options);
     if (s == RX_EINPUT) rx_error_prefix(err, "it may be from a later relix");
-    return s == RX_OK ? rx_vocabulary_restore(&model->vocabulary, metadata, err) : s;
+    RX_TRY(s);
+    RX_TRY(rx_vocabulary_restore(&model->vocabulary, metadata, err));
+    /* Version 1 does not say whether a pair had several relations. Bags and all pairs often do. */
+    bool several = model->options.level == RX_BAG_LEVEL || model->vocabulary.inverse;
+    return rx_decision_restore(&model->decision, metadata, several, err);
 }
 
 static rx_status read_model(rx_model *model, const rx_safetensors *file, rx_error *err)

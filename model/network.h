@@ -46,15 +46,16 @@ struct rx_model {
     rx_params params;
     rx_mat words, pages; /* the latter are frozen, and follow the words */
     void *layers;
-    float threshold;
+    rx_decision decision;
     const struct rx_assigner *assigner; /* borrowed, or NULL; see couples.h */
     const struct rx_ensemble *taggers;  /* borrowed, or NULL: they find the mentions for it */
     uint64_t revision;                  /* counts changes to the weights */
 
     /* Set by `declare`. */
-    bool margin;       /* it scores each class on its own, and learns by the margin loss */
-    bool attends_bags; /* it weighs all of a bag's sentences, instead of taking the best */
-    bool shares_texts; /* outside training, its encoder reads microbatch->texts */
+    bool margin;        /* it scores each class on its own, and learns by the margin loss */
+    bool attends_bags;  /* it weighs all of a bag's sentences, instead of taking the best */
+    bool has_attention; /* its output weighs the tokens */
+    bool shares_texts;  /* outside training, its encoder reads microbatch->texts */
 };
 
 /* With options, vocabulary and kernels set, declares all weights. Allocating them comes next. */

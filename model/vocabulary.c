@@ -52,6 +52,7 @@ rx_status rx_vocabulary_build(rx_vocabulary *vocabulary, const rx_dataset_info *
         mask_word word = mask_of(vocabulary, (int)(i % 2), (int32_t)(i / 2));
         RX_TRY(rx_table_add(&vocabulary->words, NULL, word.text, strlen(word.text), err));
     }
+    RX_TRY(add_all(&vocabulary->symmetric, &data->symmetric, data->symmetric.words.count, err));
     return add_all(&vocabulary->labels, &data->labels, data->train_labels, err);
 }
 
@@ -72,6 +73,8 @@ rx_status rx_vocabulary_add_entities(rx_vocabulary *vocabulary, const rx_dataset
 void rx_vocabulary_store(json_object *metadata, const rx_vocabulary *vocabulary)
 {
     if (vocabulary->pages.words.count) rx_metadata_set_table(metadata, "pages", &vocabulary->pages);
+    if (vocabulary->symmetric.words.count)
+        rx_metadata_set_table(metadata, "symmetric", &vocabulary->symmetric);
     rx_metadata_set_table(metadata, "labels", &vocabulary->labels);
     rx_json_set_text(metadata, "has_negative", vocabulary->has_negative ? "true" : "false");
     rx_json_set_text(metadata, "inverse", vocabulary->inverse ? "true" : "false");
@@ -93,6 +96,8 @@ rx_status rx_vocabulary_restore(rx_vocabulary *vocabulary, json_object *metadata
     vocabulary->typed = is_true(metadata, "typed");
     if (rx_json_get_text(metadata, "pages"))
         RX_TRY(rx_metadata_get_table(&vocabulary->pages, metadata, "pages", err));
+    if (rx_json_get_text(metadata, "symmetric"))
+        RX_TRY(rx_metadata_get_table(&vocabulary->symmetric, metadata, "symmetric", err));
     RX_TRY(rx_metadata_get_table(&vocabulary->labels, metadata, "labels", err));
     RX_TRY(rx_metadata_get_table(&vocabulary->tags, metadata, "tags", err));
     return rx_metadata_get_table(&vocabulary->words, metadata, "words", err);
@@ -104,6 +109,7 @@ void rx_vocabulary_free(rx_vocabulary *vocabulary)
     rx_table_free(&vocabulary->tags);
     rx_table_free(&vocabulary->labels);
     rx_table_free(&vocabulary->pages);
+    rx_table_free(&vocabulary->symmetric);
 }
 
 static size_t relations_of(const rx_vocabulary *vocabulary)

@@ -11,11 +11,12 @@ enum { RX_UNKNOWN = 0 }; /* the first word, and the first tag */
 
 typedef struct {
     rx_table words, tags, labels;
-    rx_table pages;    /* the keys of shards/vectors/entity_vectors.h, after one for the unknown; or
-                          empty */
-    bool has_negative; /* label 0 is the negative one */
-    bool inverse;      /* it has the backward classes */
-    bool typed;        /* it learnt from typed entities */
+    rx_table pages; /* the keys of shards/vectors/entity_vectors.h, after one for the unknown; or
+                       empty */
+    rx_table symmetric; /* the relations that have no direction */
+    bool has_negative;  /* label 0 is the negative one */
+    bool inverse;       /* it has the backward classes */
+    bool typed;         /* it learnt from typed entities */
 } rx_vocabulary;
 
 /* Starts from a zeroed vocabulary, and keeps the ids of from's words and tags if from is not NULL.

@@ -45,6 +45,7 @@ static void declare(rx_model *model)
     rx_params *p = &model->params;
     size_t classes = rx_vocabulary_classes(&model->vocabulary), states = 2 * o->hidden;
     model->margin = o->capsules > 0;
+    model->has_attention = o->word_attention;
     const rx_initial normal = {RX_NORMAL, 1};
     size_t entities = o->two_pairs ? SLOTS : 2, slot_size = o->two_pairs ? o->position_size : 0;
     for (int role = 0; role < 2; role++)

@@ -91,6 +91,7 @@ static void declare(rx_model *model)
     layers *l = model->layers;
     rx_params *p = &model->params;
     lay_out(l, o);
+    model->has_attention = true;
     model->shares_texts = !o->mask;
 
     const rx_initial unit = {RX_UNIFORM, 1};

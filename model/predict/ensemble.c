@@ -28,7 +28,7 @@ rx_status rx_ensemble_init(rx_ensemble *ensemble, rx_model *const *models, size_
     for (size_t c = 0; c < classes; c++) ensemble->labels[c] = rx_vocabulary_label(vocabulary, c);
     for (size_t m = 0; m < count; m++) {
         const rx_vocabulary *own = &models[m]->vocabulary;
-        ensemble->threshold += models[m]->threshold / (float)count;
+        ensemble->threshold += models[m]->decision.threshold / (float)count;
         for (size_t c = 0; c < classes; c++) {
             rx_label label = ensemble->labels[c];
             uint32_t id = rx_table_find(&own->labels, label.name.text, label.name.size);

@@ -296,7 +296,9 @@ static rx_status choose_weights(trainer *t, rx_error *err)
         json_object_put(dev.scores);
         rx_group_broadcast(t->group, &dev.threshold, sizeof dev.threshold);
     }
-    rx_model_set_threshold(t->model, dev.threshold);
+    rx_decision decision = rx_decision_plain(true);
+    decision.threshold = dev.threshold;
+    rx_model_set_decision(t->model, &decision);
     return RX_OK;
 }
 
@@ -340,7 +342,7 @@ static rx_status write_model(trainer *t, rx_error *err)
     rx_json_set_count(result, "threads", t->run->threads);
     rx_json_set_text(result, "kernels", rx_kernels_name(t->run->kernels));
     rx_json_set_text(result, "gpu", rx_kernels_gpu(t->run->kernels));
-    rx_json_set_real(result, "threshold", rx_model_threshold(t->model));
+    rx_json_set_real(result, "threshold", rx_model_decision(t->model)->threshold);
     return RX_OK;
 }
 
