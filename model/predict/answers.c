@@ -267,7 +267,7 @@ static rx_status collect(void *context, rx_error *err)
             scores += a->ensemble->width;
             if (attention) attention += s->n_tokens;
             /* No other sentence can join a lone pair, so it need not wait if it is first. */
-            if (bag == 0 && !rx_has_bag(s)) RX_TRY(rx_answers_finish(a, err));
+            if (bag == 0 && !rx_has_bag(s, 0)) RX_TRY(rx_answers_finish(a, err));
         }
     }
     return RX_OK;

@@ -11,6 +11,7 @@ NEEDS = {
     "report": "matplotlib jinja2",
     "annotate": "spacy",
     "embed": "numpy torch transformers",
+    "fetch": "huggingface_hub torch safetensors",
 }
 
 

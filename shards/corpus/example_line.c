@@ -64,6 +64,7 @@ rx_status rx_write_example(FILE *out, const rx_sentence *s, size_t pair, rx_line
     if (relation) rx_json_set_text(line, "relation", relation);
     set_more_labels(line, "other_relations", p, swap);
     set_more_labels(line, "inverse_relations", p, !swap);
+    if (s->scope.text) rx_json_set_text(line, "scope", s->scope.text);
     set_words(line, "pos", s->pos, s->n_tokens);
     set_words(line, "ner", s->ner, s->n_tokens);
     set_numbers(line, "heads", s->heads, s->n_tokens);

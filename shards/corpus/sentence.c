@@ -15,32 +15,35 @@ void rx_sentence_reject(rx_sentence *s, const char *reason)
                        .n_pairs = s->n_pairs,
                        .mentions = s->mentions,
                        .pairs = s->pairs,
-                       .labelled = s->labelled};
+                       .labelled = s->labelled,
+                       .unplaced = s->unplaced,
+                       .scope = s->scope};
     for (size_t i = 0; i < s->n_mentions; i++)
         s->mentions[i].tokens = s->mentions[i].given = (rx_span){0, 0};
 }
 
-bool rx_has_bag(const rx_sentence *sentence)
+bool rx_has_bag(const rx_sentence *s, size_t pair)
 {
-    return sentence->n_pairs == 1 && sentence->mentions[sentence->pairs->head].entity.text &&
-           sentence->mentions[sentence->pairs->tail].entity.text;
+    return pair < s->n_pairs && (!s->all_pairs || s->n_pairs == 1) &&
+           s->mentions[s->pairs[pair].head].entity.text &&
+           s->mentions[s->pairs[pair].tail].entity.text;
 }
 
-rx_word rx_bag_key(const rx_sentence *sentence, size_t pair, rx_arena *arena)
+rx_word rx_bag_key(const rx_sentence *s, size_t pair, rx_arena *arena)
 {
     /* No entity id is empty, so the leading tab keeps the two kinds of key apart. */
-    if (!rx_has_bag(sentence))
-        return rx_word_of(
-            rx_arena_printf(arena, "\t%012" PRIu64 "\t%05zu", sentence->number, pair));
-    rx_word head = sentence->mentions[sentence->pairs->head].entity;
-    rx_word tail = sentence->mentions[sentence->pairs->tail].entity;
-    size_t size = (size_t)head.size + 1 + tail.size;
-    char *key = RX_TAKE(arena, char, size + 1);
+    if (!rx_has_bag(s, pair))
+        return rx_word_of(rx_arena_printf(
+            arena, s->unplaced ? "\t%012" PRIu64 "\tunplaced %05zu" : "\t%012" PRIu64 "\t%05zu",
+            s->number, s->unplaced ? s->unplaced : pair));
+    rx_word head = s->mentions[s->pairs[pair].head].entity;
+    rx_word tail = s->mentions[s->pairs[pair].tail].entity;
+    char *key = RX_TAKE(arena, char, (size_t)head.size + tail.size + s->scope.size + 3);
     if (!key) return rx_word_of(NULL);
-    memcpy(key, head.text, head.size);
-    key[head.size] = '\t';
-    memcpy(key + head.size + 1, tail.text, (size_t)tail.size + 1);
-    return rx_slice(key, size);
+    char *end = mempcpy(stpcpy(mempcpy(key, head.text, head.size), "\t"), tail.text, tail.size);
+    if (s->scope.size) end = mempcpy(stpcpy(end, "\t"), s->scope.text, s->scope.size);
+    *end = '\0';
+    return rx_slice(key, (size_t)(end - key));
 }
 
 uint32_t rx_lookup_word(const rx_table *table, rx_word word)

@@ -59,6 +59,17 @@ typedef struct {
     bool all_pairs;
     /* The record carries gold relations, so a pair without labels is negative. */
     bool labelled;
+
+    /* If not 0, this is no record. It is a relation that the record before it lists and that no
+     * sentence holds, the n-th such of that record, whose `number` it shares. It is rejected, has
+     * one pair, and is a miss when scored. Only a reader with `keep_empty` gives these. */
+    uint32_t unplaced;
+    /* The document within which the labels of its entities' ids hold, as in PubTator. Only
+     * sentences of one scope share a bag. "None" where labels hold everywhere. */
+    rx_word scope;
+    /* Where a line of raw text was cut into sentences: the code points of the line before `text`.
+     * Answers add it to their spans. */
+    uint32_t offset;
 } rx_sentence;
 
 static inline float rx_from_bfloat(uint16_t bits)
@@ -71,15 +82,17 @@ static inline float rx_from_bfloat(uint16_t bits)
 /* Makes a sentence a rejected one. */
 void rx_sentence_reject(rx_sentence *sentence, const char *reason);
 
-/* The name of the pair's bag, by which bags are also ordered: both entity ids or, for a lone pair
- * that lacks them, the sentence's number and the pair's. Its text is NULL if memory ran out. */
+/* The name of the pair's bag, by which bags are also ordered: both entity ids and any scope, with
+ * tabs between; or, for a lone pair, the sentence's number and the pair's. Its text is NULL if
+ * memory ran out. */
 rx_word rx_bag_key(const rx_sentence *sentence, size_t pair, rx_arena *arena);
 
 /* The word's id in `table`: as written, then in lower case, else RX_NO_ID. */
 uint32_t rx_lookup_word(const rx_table *table, rx_word word);
 
-/* Whether the sentence joins others in a bag: it has one pair, and both its entities have ids. */
-bool rx_has_bag(const rx_sentence *sentence);
+/* Whether the pair joins others in a bag: both its entities have ids, and it is not one of several
+ * that were made by pairing all mentions. False for a pair that the sentence lacks. */
+bool rx_has_bag(const rx_sentence *sentence, size_t pair);
 
 /* Whether a label has one of the names that the field gives to "no relation". */
 bool rx_sounds_negative(rx_word label);

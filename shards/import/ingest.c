@@ -122,7 +122,8 @@ static rx_status pack_entry(const ingestion *in, entry *e, rx_arena *arena, rx_e
         const rx_sentence *s = &e->sentences[i];
         rx_packed_sentence packed;
         RX_TRY(rx_sentence_pack(&packed, s, arena, err));
-        rx_word bag = rx_has_bag(s) ? rx_bag_key(s, 0, arena) : rx_word_of("");
+        rx_word bag =
+            s->n_pairs == 1 && rx_has_bag(s, 0) ? rx_bag_key(s, 0, arena) : rx_word_of("");
         if (!bag.text) return RX_NO_MEMORY(err, "a record");
         XXH128_hash_t hash = bag.size ? XXH3_128bits(bag.text, bag.size) : hash_tokens(s);
         e->items[i] = (rx_sort_item){

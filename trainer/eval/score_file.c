@@ -128,7 +128,7 @@ static rx_status find_bag(score_file *j, uint32_t *bag, bool *turned, const rx_g
                         .pairs = &(rx_pair){.tail = 1},
                         .mentions =
                             (rx_mention[]){{.entity = p->entities[0]}, {.entity = p->entities[1]}}};
-    if (rx_has_bag(&pair)) {
+    if (rx_has_bag(&pair, 0)) {
         rx_word key = rx_bag_key(&pair, 0, &j->file.memory);
         if (!key.text) return RX_NO_MEMORY(err, "a prediction");
         *bag = rx_table_find(&j->key.bags, key.text, key.size);
