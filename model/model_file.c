@@ -1,6 +1,6 @@
 /* A model as one safetensors file: the tensors by name, and everything else in the metadata. */
+#include "base/safetensors.h"
 #include "model/network.h"
-#include "model/safetensors.h"
 
 #include <stdlib.h>
 
@@ -14,11 +14,17 @@ rx_status rx_model_save(const rx_model *model, const char *path, rx_error *err)
     rx_decision_store(metadata, &model->decision);
     rx_vocabulary_store(metadata, &model->vocabulary);
 
-    rx_tensor tensors[RX_MOST_PARAMS];
-    for (size_t i = 0; i < model->params.n_tensors; i++)
-        tensors[i] = (rx_tensor){model->params.tensors[i].name, *model->params.tensors[i].view};
-    rx_status s = rx_safetensors_write(path, format, metadata, tensors, model->params.n_tensors,
-                                       model->k, err);
+    const rx_params *params = &model->params;
+    rx_tensor *tensors = calloc(params->n_tensors, sizeof *tensors);
+    for (size_t i = 0; tensors && i < params->n_tensors; i++) {
+        rx_mat w = *params->tensors[i].view;
+        tensors[i] = (rx_tensor){params->tensors[i].name, w.data, w.rows, w.cols, RX_DTYPE_F32,
+                                 model->k->download};
+    }
+    rx_status s = tensors ? rx_safetensors_write(path, format, metadata, tensors, params->n_tensors,
+                                                 model->k->sync, err)
+                          : RX_NO_MEMORY(err, path);
+    free(tensors);
     json_object_put(options);
     json_object_put(metadata);
     return s;
@@ -53,13 +59,14 @@ static rx_status read_model(rx_model *model, const rx_safetensors *file, rx_erro
     }
     RX_TRY(rx_model_declare(model, err));
     size_t count = rx_params_count(&model->params);
-    if (count != file->data.size / sizeof(float))
+    if (count != file->floats)
         return RX_FAIL(err, RX_EINPUT, "%s: it has %zu weights where its options call for %zu",
-                       file->name, file->data.size / sizeof(float), count);
+                       file->name, file->floats, count);
     RX_TRY(rx_params_allocate(&model->params, model->k, false, err));
     for (size_t i = 0; i < model->params.n_tensors; i++) {
         const rx_param *t = &model->params.tensors[i];
-        RX_TRY(rx_safetensors_read(file, (rx_tensor){t->name, *t->view}, model->k, err));
+        RX_TRY(rx_safetensors_read(file, t->name, t->view->data, t->view->rows, t->view->cols,
+                                   model->k->upload, err));
     }
     rx_model_refresh(model, 1);
     return model->k->sync(err);

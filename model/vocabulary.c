@@ -1,6 +1,6 @@
 #include "model/vocabulary.h"
 
-#include "model/safetensors.h"
+#include "base/safetensors.h"
 
 #include <stdatomic.h>
 #include <stdio.h>

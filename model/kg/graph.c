@@ -1,7 +1,7 @@
 #include "model/kg/graph.h"
 
+#include "base/safetensors.h"
 #include "model/kernels/kernels.h"
-#include "model/safetensors.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -28,13 +28,14 @@ rx_status rx_graph_allocate(rx_graph *graph, size_t size, rx_error *err)
 
 enum { ENTITIES, RELATIONS, FACTS, TENSORS };
 
-static void list_tensors(rx_tensor *tensors, const rx_graph *graph, rx_mat facts)
+static const char *const tensor_names[TENSORS] = {"entities", "relations", "facts"};
+
+static rx_mat tensor_of(const rx_graph *graph, rx_mat facts, size_t which)
 {
     size_t n = entities_of(graph);
-    tensors[ENTITIES] = (rx_tensor){"entities", rx_rows(graph->vectors, 0, n)};
-    tensors[RELATIONS] =
-        (rx_tensor){"relations", rx_rows(graph->vectors, n, graph->vectors.rows - n)};
-    tensors[FACTS] = (rx_tensor){"facts", facts};
+    if (which == FACTS) return facts;
+    return which == ENTITIES ? rx_rows(graph->vectors, 0, n)
+                             : rx_rows(graph->vectors, n, graph->vectors.rows - n);
 }
 
 rx_status rx_graph_check_size(const rx_graph *graph, rx_error *err)
@@ -64,9 +65,11 @@ rx_status rx_graph_save(const rx_graph *graph, const char *path, rx_error *err)
     rx_metadata_set_table(metadata, "entities", &graph->facts.entities);
     rx_metadata_set_table(metadata, "relations", &graph->facts.relations);
     rx_tensor tensors[TENSORS];
-    list_tensors(tensors, graph, facts);
-    rx_status s =
-        rx_safetensors_write(path, format, metadata, tensors, TENSORS, rx_cpu_kernels(0), err);
+    for (size_t i = 0; i < TENSORS; i++) {
+        rx_mat m = tensor_of(graph, facts, i);
+        tensors[i] = (rx_tensor){tensor_names[i], m.data, m.rows, m.cols, RX_DTYPE_F32, NULL};
+    }
+    rx_status s = rx_safetensors_write(path, format, metadata, tensors, TENSORS, NULL, err);
     json_object_put(metadata);
     free(facts.data);
     return s;
@@ -75,10 +78,10 @@ rx_status rx_graph_save(const rx_graph *graph, const char *path, rx_error *err)
 static rx_status read_tensors(rx_graph *graph, const rx_safetensors *file, rx_mat facts,
                               rx_error *err)
 {
-    rx_tensor tensors[TENSORS];
-    list_tensors(tensors, graph, facts);
-    for (size_t i = 0; i < TENSORS; i++)
-        RX_TRY(rx_safetensors_read(file, tensors[i], rx_cpu_kernels(0), err));
+    for (size_t i = 0; i < TENSORS; i++) {
+        rx_mat m = tensor_of(graph, facts, i);
+        RX_TRY(rx_safetensors_read(file, tensor_names[i], m.data, m.rows, m.cols, NULL, err));
+    }
     for (size_t i = 0; i < facts.rows; i++) {
         const float *f = rx_row(facts, i);
         RX_TRY(RX_PUSH(graph->facts.splits[RX_TRAIN], err,
@@ -91,8 +94,8 @@ static rx_status read_file(rx_graph *graph, const rx_safetensors *file, rx_error
 {
     RX_TRY(rx_metadata_get_table(&graph->facts.entities, file->metadata, "entities", err));
     RX_TRY(rx_metadata_get_table(&graph->facts.relations, file->metadata, "relations", err));
-    RX_TRY(rx_graph_allocate(graph, rx_safetensors_shape(file, "entities").cols, err));
-    size_t count = rx_safetensors_shape(file, "facts").rows;
+    RX_TRY(rx_graph_allocate(graph, rx_safetensors_find(file, "entities").cols, err));
+    size_t count = rx_safetensors_find(file, "facts").rows;
     rx_mat facts = rx_mat_of(calloc(count + 1, 3 * sizeof(float)), count, 3);
     rx_status s =
         facts.data ? read_tensors(graph, file, facts, err) : RX_NO_MEMORY(err, file->name);
@@ -103,13 +106,10 @@ static rx_status read_file(rx_graph *graph, const rx_safetensors *file, rx_error
 rx_status rx_graph_load(rx_graph *graph, const char *path, rx_error *err)
 {
     if (rx_is_folder(path)) return rx_graph_read_openke(graph, path, NULL, err);
-    rx_bytes bytes;
-    RX_TRY(rx_file_map(&bytes, path, err));
     rx_safetensors file;
-    rx_status s = rx_safetensors_open(&file, bytes, path, format, err);
+    rx_status s = rx_safetensors_map(&file, path, format, err);
     if (s == RX_OK) s = read_file(graph, &file, err);
     rx_safetensors_close(&file);
-    rx_file_unmap(&bytes);
     return s;
 }
 

@@ -10,7 +10,7 @@
  * Any number of threads may use an open one. */
 #pragma once
 
-#include "base/file.h"
+#include "base/safetensors.h"
 #include "shards/corpus/sentence.h"
 
 enum { RX_MOST_CONTEXT_SIZE = 8192 };
@@ -19,8 +19,8 @@ typedef struct {
     rx_path name;
     rx_bytes mapping; /* zeroed if the bytes are borrowed */
     size_t sentences, tokens, size;
-    const char *vectors, *offsets, *sums;
-    int type;
+    rx_tensor vectors;
+    const char *offsets, *sums;
 } rx_context;
 
 /* Close it after a failure too. */

@@ -4,7 +4,7 @@
 #include "trainer/run/seeds.h"
 #include "trainer/run/summary.h"
 
-#include "model/safetensors.h"
+#include "base/safetensors.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -129,10 +129,11 @@ static void write_by_hand(const fixture *f, size_t step, unsigned version, const
 {
     json_object *metadata = json_object_new_object();
     rx_json_set_text(metadata, "position", position);
-    rx_tensor tensors[] = {{"weights", f->state.weights}, {"optimiser", f->state.optimiser}};
+    rx_tensor tensors[] = {{"weights", f->weights, 1, 3, RX_DTYPE_F32, NULL},
+                           {"optimiser", f->optimiser, 1, 2, RX_DTYPE_F32, NULL}};
     ASSERT_OK(rx_safetensors_write(file_at(f, step).text,
                                    (rx_file_format){"relix-checkpoint", version}, metadata, tensors,
-                                   2, f->state.kernels, &test_error));
+                                   2, NULL, &test_error));
     json_object_put(metadata);
 }
 

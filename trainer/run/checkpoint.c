@@ -1,7 +1,7 @@
 #include "trainer/run/checkpoint.h"
 
+#include "base/safetensors.h"
 #include "base/system.h"
-#include "model/safetensors.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -29,9 +29,11 @@ static rx_status read_contents(rx_position *at, rx_training_state state, const r
     json_object_put(json);
     if (s != RX_OK) rx_error_prefix(err, "%s", file->name);
     RX_TRY(s);
-    RX_TRY(rx_safetensors_read(file, (rx_tensor){"weights", state.weights}, state.kernels, err));
+    RX_TRY(rx_safetensors_read(file, "weights", state.weights.data, 1, state.weights.cols,
+                               state.kernels->upload, err));
     if (!state.optimiser.cols) return RX_OK;
-    return rx_safetensors_read(file, (rx_tensor){"optimiser", state.optimiser}, state.kernels, err);
+    return rx_safetensors_read(file, "optimiser", state.optimiser.data, state.optimiser.rows,
+                               state.optimiser.cols, state.kernels->upload, err);
 }
 
 rx_status rx_checkpoint_parse(rx_position *at, rx_training_state state, rx_bytes bytes,
@@ -137,9 +139,12 @@ rx_status rx_checkpoints_save(rx_checkpoints *all, const rx_position *at, rx_tra
 {
     json_object *position = rx_position_json(at), *metadata = json_object_new_object();
     rx_json_set_text(metadata, "position", rx_json_line(position));
-    rx_tensor tensors[] = {{"weights", state.weights}, {"optimiser", state.optimiser}};
+    rx_tensor tensors[] = {{"weights", state.weights.data, 1, state.weights.cols, RX_DTYPE_F32,
+                            state.kernels->download},
+                           {"optimiser", state.optimiser.data, state.optimiser.rows,
+                            state.optimiser.cols, RX_DTYPE_F32, state.kernels->download}};
     rx_status s = rx_safetensors_write(path_of(all, at->step).text, format, metadata, tensors,
-                                       state.optimiser.cols ? 2 : 1, state.kernels, err);
+                                       state.optimiser.cols ? 2 : 1, state.kernels->sync, err);
     json_object_put(position);
     json_object_put(metadata);
     RX_TRY(s);
