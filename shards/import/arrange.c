@@ -3,6 +3,7 @@
  * A group is one bag of one split, or its equal sentences. Groups with the same hash are
  * neighbours, with train last, so overlap shows without a table of entity pairs. */
 #include "shards/import/job.h"
+#include "shards/store/mentions.h"
 
 #include <instance.pb-c.h>
 #include <stdlib.h>
@@ -43,6 +44,7 @@ typedef struct {
     bool seen_in[RX_SPLITS];    /* where the present bag has occurred */
     uint64_t room_in_dev;       /* examples still to hold out */
     uint64_t *counted_in, bag;  /* by label: the last bag whose facts have it; the present one */
+    rx_table types;             /* of train's mentions */
 } arranger;
 
 static rx_status copy_bytes(ProtobufCBinaryData *out, const void *data, size_t size,
@@ -139,6 +141,20 @@ static void count_uses(rx_strings *strings, const Relix__Sentence *s)
             strings[RX_LABELS].uses.at[s->pairs[p]->labels[i] / 2]++;
 }
 
+static rx_status note_mentions(arranger *a, const Relix__Sentence *s, rx_error *err)
+{
+    rx_span spans[RX_MOST_MENTIONS];
+    for (size_t i = 0; i < s->n_mentions; i++) {
+        const Relix__Mention *m = s->mentions[i];
+        spans[i] = (rx_span){m->begin, m->end};
+        if (!m->type) continue;
+        rx_word type = a->job->strings[RX_TAGS].table.words.at[m->type - 1];
+        RX_TRY(rx_table_add(&a->types, NULL, type.text, type.size, err));
+    }
+    rx_note_mention_spans(&a->job->manifest.info, spans, s->n_mentions);
+    return RX_OK;
+}
+
 static uint64_t new_facts(arranger *a, const Relix__Sentence *s)
 {
     uint64_t facts = 0;
@@ -174,6 +190,7 @@ static rx_status place(arranger *a, const member *members, size_t n, rx_split sp
             info->tokens += s->n_tokens * s->n_pairs;
             info->bags += bagged ? 0 : s->n_pairs;
             if (split == RX_TRAIN) count_uses(a->job->strings, s);
+            if (split == RX_TRAIN) RX_TRY(note_mentions(a, s, err));
         }
         RX_TRY(add_to_lists(f, bagged ? &f->bagged : &f->lone, &members[i], err));
         size_t examples = f->bagged.label_counts.count + f->lone.label_counts.count;
@@ -252,7 +269,7 @@ static rx_status arrange(arranger *a, rx_error *err)
     for (int split = 0; split < RX_SPLITS; split++)
         for (int rejected = 0; rejected < 2; rejected++)
             RX_TRY(write_frame(a->job, &a->frames[split][rejected], split, rejected, err));
-    return RX_OK;
+    return rx_list_types(&a->job->manifest.info, &a->types, err);
 }
 
 static void free_frame(frame *f)
@@ -284,5 +301,6 @@ rx_status rx_import_arrange(rx_import_job *job, rx_error *err)
     free(a.group.members.at);
     rx_arena_free(&a.group.memory);
     free(a.counted_in);
+    rx_table_free(&a.types);
     return s;
 }

@@ -1,4 +1,5 @@
 #include "shards/store/dataset_parts.h"
+#include "shards/store/mentions.h"
 #include "shards/text/text.h"
 #include "shards/vectors/word_vectors.h"
 
@@ -111,6 +112,8 @@ rx_status rx_dataset_open(rx_dataset **out, const char *path, rx_error *err)
     rx_arena arena = {0};
     if (s == RX_OK) s = load_strings(data, &arena, err);
     rx_arena_free(&arena);
+    if (s == RX_OK && !data->manifest.info.types.words.count)
+        s = rx_dataset_scan_mentions(data, err);
     if (s == RX_OK)
         *out = data;
     else
@@ -225,7 +228,6 @@ void rx_dataset_close(rx_dataset *data)
     }
     free(data->vector_of.at);
     rx_table_free(&data->relations);
-    rx_table_free(&data->manifest.info.symmetric);
     rx_manifest_free(&data->manifest);
     free(data);
 }

@@ -40,6 +40,12 @@ typedef struct {
      * so no sentence has one of them `reversed`. */
     rx_table symmetric;
 
+    /* The mentions of train. `types` is sorted by name, and is RX_UNTYPED_LABEL alone without
+     * has_types. A mention's type.id is its id in `tags`, so look its text up here. */
+    rx_table types;
+    size_t longest_mention; /* in tokens */
+    bool mentions_overlap;  /* two of one sentence nest or cross */
+
     size_t vector_size;                  /* 0 without word vectors */
     size_t context_size, wikipedia_size; /* 0 without contextual vectors; without entity vectors */
     /* Annotations that every kept sentence of every split has. */

@@ -7,14 +7,18 @@
 #include <xxhash.h>
 
 #define FORMAT "relix shards"
-enum { VERSION = 1 };
+enum { VERSION = 2 };
 
 #define SPLIT_COUNTS(X) \
     X(records) \
     X(rejected) X(dropped) X(examples) X(tokens) X(facts) X(bags) X(plural_bags) X(shared_pairs)
 #define DATA_COUNTS(X) \
-    X(vocabulary) X(train_tags) X(train_labels) X(vector_size) X(context_size) X(wikipedia_size)
-#define DATA_FLAGS(X) X(has_negative) X(has_pos) X(has_ner) X(has_heads) X(has_types) X(all_pairs)
+    X(vocabulary) \
+    X(train_tags) X(train_labels) X(vector_size) X(context_size) X(wikipedia_size) \
+        X(longest_mention)
+#define DATA_FLAGS(X) \
+    X(has_negative) X(has_pos) X(has_ner) X(has_heads) X(has_types) X(all_pairs) X(mentions_overlap)
+#define DATA_NAMES(X) X(types) X(symmetric)
 
 static void set_hash(json_object *object, const char *key, uint64_t hash)
 {
@@ -61,6 +65,14 @@ static void append(json_object *list, uint64_t number)
     json_object_array_add(list, json_object_new_uint64(number));
 }
 
+static void set_names(json_object *object, const char *key, const rx_table *names)
+{
+    json_object *list = add(object, key, json_object_new_array());
+    for (size_t i = 0; i < names->words.count; i++)
+        json_object_array_add(list, json_object_new_string(names->words.at[i].text));
+}
+
+#define SET_NAMES(key) set_names(object, #key, &from->key);
 #define SET_COUNT(key) rx_json_set_count(object, #key, from->key);
 #define SET_FLAG(key) add(object, #key, json_object_new_boolean(from->key));
 
@@ -85,6 +97,7 @@ rx_status rx_manifest_write(rx_manifest *m, const char *folder, rx_error *err)
     set_hash(object, "fingerprint", from->fingerprint);
     DATA_COUNTS(SET_COUNT)
     DATA_FLAGS(SET_FLAG)
+    DATA_NAMES(SET_NAMES)
     json_object *splits = add(object, "splits", json_object_new_object());
     for (int split = 0; split < RX_SPLITS; split++)
         write_split(add(splits, rx_split_names[split], json_object_new_object()),
@@ -113,6 +126,17 @@ static uint64_t item(json_object *list, size_t i)
     return i < length(list) ? json_object_get_uint64(json_object_array_get_idx(list, i)) : 0;
 }
 
+static rx_status get_names(rx_table *names, json_object *object, const char *key, rx_error *err)
+{
+    json_object *list = rx_json_get(object, key, json_type_array);
+    for (size_t i = 0; i < length(list); i++) {
+        const char *name = json_object_get_string(json_object_array_get_idx(list, i));
+        if (name) RX_TRY(rx_table_add(names, NULL, name, strlen(name), err));
+    }
+    return RX_OK;
+}
+
+#define GET_NAMES(key) RX_TRY(get_names(&to->key, object, #key, err));
 #define GET_COUNT(key) to->key = json_object_get_uint64(rx_json_get(object, #key, json_type_int));
 #define GET_FLAG(key) \
     to->key = json_object_get_boolean(rx_json_get(object, #key, json_type_boolean));
@@ -160,6 +184,7 @@ static rx_status read_all(rx_manifest *m, json_object *object, const char *path,
     rx_dataset_info *to = &m->info;
     DATA_COUNTS(GET_COUNT)
     DATA_FLAGS(GET_FLAG)
+    DATA_NAMES(GET_NAMES)
     json_object *splits = rx_json_get(object, "splits", json_type_object);
     for (int split = 0; split < RX_SPLITS; split++)
         RX_TRY(read_split(m, split, rx_json_get(splits, rx_split_names[split], json_type_object),
@@ -184,6 +209,8 @@ rx_status rx_manifest_read(rx_manifest *m, const char *folder, rx_error *err)
 
 void rx_manifest_free(rx_manifest *m)
 {
+    rx_table_free(&m->info.types);
+    rx_table_free(&m->info.symmetric);
     for (int split = 0; split < RX_SPLITS; split++) free(m->frames[split].at);
     for (size_t i = 0; i < RX_SHARDS; i++) free(m->shards[i].ends.at);
 }

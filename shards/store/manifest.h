@@ -8,7 +8,7 @@
 #define RX_REJECTED_NAME "rejected.jsonl"
 #define RX_UNFINISHED_NAME "import.unfinished" /* the folder in which import works */
 
-/* Starts zeroed. It neither reads nor writes the string tables in `info`. */
+/* Starts zeroed. It neither reads nor writes the words, tags and labels in `info`. */
 typedef struct {
     rx_dataset_info info;
     RX_ARRAY(rx_frame_counts) frames[RX_SPLITS];

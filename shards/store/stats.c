@@ -213,11 +213,11 @@ static json_object *describe_split(const stats *v, rx_split split)
     return out;
 }
 
-static json_object *labels_from(const rx_dataset_info *info, size_t first)
+static json_object *names_from(const rx_table *names, size_t first)
 {
     json_object *list = json_object_new_array();
-    for (size_t i = first; i < info->labels.words.count; i++)
-        json_object_array_add(list, json_object_new_string(info->labels.words.at[i].text));
+    for (size_t i = first; i < names->words.count; i++)
+        json_object_array_add(list, json_object_new_string(names->words.at[i].text));
     return list;
 }
 
@@ -234,8 +234,13 @@ static json_object *describe(const stats *v)
     snprintf(fingerprint, sizeof fingerprint, "%016" PRIx64, info->fingerprint);
     rx_json_set_text(out, "fingerprint", fingerprint);
     rx_json_set_text(out, "negative", info->has_negative ? info->labels.words.at[0].text : NULL);
-    json_object_object_add(out, "labels", labels_from(info, 0));
-    json_object_object_add(out, "unseen_labels", labels_from(info, info->train_labels));
+    json_object_object_add(out, "labels", names_from(&info->labels, 0));
+    json_object_object_add(out, "unseen_labels", names_from(&info->labels, info->train_labels));
+    json_object_object_add(out, "symmetric", names_from(&info->symmetric, 0));
+    json_object_object_add(out, "types", names_from(&info->types, !info->has_types));
+    rx_json_set_count(out, "longest_mention", info->longest_mention);
+    json_object_object_add(out, "mentions_overlap",
+                           json_object_new_boolean(info->mentions_overlap));
     json_object_object_add(out, "annotations", annotations);
     rx_json_set_count(out, "vocabulary", info->vocabulary);
     rx_json_set_count(out, "vector_size", info->vector_size);
