@@ -1,9 +1,8 @@
-/* Times the machine's multiply-add peak, and relix's products beside OpenBLAS's, on one core. */
+/* Times the machine's multiply-add peak, and relix's products in each precision, on one core. */
 #include "base/array.h"
 #include "base/system.h"
 #include "model/kernels/kernels.h"
 
-#include <cblas.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -57,29 +56,16 @@ typedef struct {
     const rx_kernels *k;
     rx_packed p;
     rx_mat x, y, dw;
-    float *scratch;
+    rx_operands operands;
 } problem;
 
 static void run(const problem *q, int which)
 {
-    int n = (int)q->x.rows, in = (int)q->x.cols, out = (int)q->y.cols;
-    float *x = q->x.data, *y = q->y.data, *w = q->p.w.data;
-    switch (which) {
-    case 0: q->k->project(q->y, q->x, &q->p); break;
-    case 1:
-        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasTrans, n, out, in, 1, x, in, w, in, 0, y,
-                    out);
-        break;
-    case 2: q->k->project_back(q->x, q->y, &q->p); break;
-    case 3:
-        cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, n, in, out, 1, y, out, w, in, 0, x,
-                    in);
-        break;
-    case 4: q->k->add_outer(q->dw, (rx_mat){0}, q->y, q->x, q->scratch); break;
-    default:
-        cblas_sgemm(CblasRowMajor, CblasTrans, CblasNoTrans, out, in, n, 1, y, out, x, in, 1,
-                    q->dw.data, in);
-    }
+    if (which == 0) q->k->project(q->y, q->x, &q->p);
+    if (which == 1) q->k->project_back(q->x, q->y, &q->p);
+    if (which < 2) return;
+    q->k->pack_operands(&q->operands, (rx_mat){0}, q->y, q->x);
+    q->k->multiply_operands(q->dw, &q->operands, 1, 0, 1, RX_SET);
 }
 
 static rx_mat filled(rx_arena *arena, size_t rows, size_t cols)
@@ -90,26 +76,26 @@ static rx_mat filled(rx_arena *arena, size_t rows, size_t cols)
     return rx_mat_of(data, rows, cols);
 }
 
-static void compare(const rx_kernels *k, size_t n, size_t in, size_t out)
+static void time_products(const rx_kernels *k, size_t n, size_t in, size_t out)
 {
     rx_arena arena = {.source = &k->memory};
-    size_t packed = k->packed_size(out, in);
-    problem q = {
-        k,
-        {.w = filled(&arena, out, in), .forward = filled(&arena, 2, packed).data, .bounded = true},
-        filled(&arena, n, in),
-        filled(&arena, n, out),
-        filled(&arena, out, in),
-        filled(&arena, 1, k->outer_scratch(in)).data};
-    q.p.backward = q.p.forward + packed;
+    problem q = {k,
+                 {.w = filled(&arena, out, in), .arithmetic = k->arithmetic},
+                 filled(&arena, n, in),
+                 filled(&arena, n, out),
+                 .dw = filled(&arena, out, in)};
+    bool trains = rx_values_in_word(k->arithmetic) < 4;
+    q.operands = (rx_operands){&q.p, n, filled(&arena, 1, k->operands_size(&q.p, n)).data};
+    q.p.forward = filled(&arena, 1, k->packed_size(&q.p)).data;
+    q.p.backward = filled(&arena, 1, k->packed_size(&q.p)).data;
     k->pack_forward(&q.p);
-    k->pack_backward(&q.p);
-    printf("%-11s%5zu%6zu%6zu", k->name, n, in, out);
-    for (int which = 0; which < 6; which++) {
+    if (trains) k->pack_backward(&q.p);
+    printf("%-9s%-6s%5zu%6zu%6zu", k->name, rx_kernels_precision(k), n, in, out);
+    for (int which = 0; which < (trains ? 3 : 1); which++) {
         run(&q, which);
         double start = rx_now(), operations = 0;
-        for (; rx_now() - start < 0.04; operations += 2.0 * (double)(n * in * out)) run(&q, which);
-        printf(which % 2 ? " /%4.0f" : "%8.0f", operations / (rx_now() - start) / 1e9);
+        for (; rx_now() - start < 0.03; operations += 2.0 * (double)(n * in * out)) run(&q, which);
+        printf("%9.0f", operations / (rx_now() - start) / 1e9);
     }
     putchar('\n');
     rx_arena_free(&arena);
@@ -117,23 +103,22 @@ static void compare(const rx_kernels *k, size_t n, size_t in, size_t out)
 
 int main(int argc, char **argv)
 {
-    openblas_set_num_threads(1);
     if (argc > 1 && strcmp(argv[1], "--peak") == 0)
         return printf("%.1f\n", peak(rx_cpu_kernels(0)->name, rx_cores())) < 0;
-    static const size_t shapes[][3] = {{12, 200, 800},    {25, 200, 800},   {25, 300, 1200},
-                                       {1000, 360, 800},  {1000, 200, 800}, {1000, 60, 2400},
-                                       {1000, 300, 1200}, {1000, 1200, 256}};
-    printf(
-        "GFLOP/s, relix / OpenBLAS (%s)\nkernels     rows    in   out       forward      backward"
-        "       weights\n",
-        openblas_get_corename());
-    const rx_kernels *k;
-    for (size_t i = 0; (k = rx_cpu_kernels(i)); i++) {
-        uint64_t mode = k->enter();
-        for (size_t j = 0; j < RX_COUNT(shapes); j++)
-            compare(k, shapes[j][0], shapes[j][1], shapes[j][2]);
-        printf("%-11speak %.0f\n", k->name, peak(k->name, 1));
-        k->leave(mode);
-    }
+    static const size_t shapes[][3] = {{25, 200, 800},   {1000, 360, 800}, {160, 384, 1536},
+                                       {160, 1536, 384}, {160, 768, 3072}, {160, 3072, 768}};
+    puts("G operations/s  rows    in   out  forward backward  weights");
+    for (rx_place_options place = {.kernels = 1}; place.kernels < 3; place.kernels++)
+        for (place.precision = RX_FP32; place.precision <= RX_INT8; place.precision++) {
+            const rx_kernels *k;
+            rx_error unable;
+            if (rx_kernels_choose(&k, &place, &unable) != RX_OK) continue;
+            uint64_t mode = k->enter();
+            if (place.precision == RX_FP32)
+                printf("%-9sfp32 peak %.0f\n", k->name, peak(k->name, 1));
+            for (size_t j = 0; j < RX_COUNT(shapes); j++)
+                time_products(k, shapes[j][0], shapes[j][1], shapes[j][2]);
+            k->leave(mode);
+        }
     return 0;
 }

@@ -66,7 +66,6 @@ static void report(const rx_error *err, bool verbose)
 
 int main(int argc, char **argv)
 {
-    rx_kernels_own_process();
     rx_call call = {.argc = argc - 2, .argv = argv + 2, .rank = rx_launch_of_process().rank};
     if (argc < 2 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
         if (call.rank == 0) print_commands(argc < 2 ? stderr : stdout);

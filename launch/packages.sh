@@ -2,7 +2,7 @@
 # Sourced by the set-up scripts: which Debian packages relix needs, and which of them are missing.
 
 libraries=(
-    libarchive-dev libcmocka-dev libcsv-dev libicu-dev libjson-c-dev libopenblas-dev libprotobuf-c-dev
+    libarchive-dev libcmocka-dev libcsv-dev libicu-dev libjson-c-dev libprotobuf-c-dev
     librandom123-dev libunistring-dev libxxhash-dev libyajl-dev libzstd-dev uthash-dev
     protobuf-c-compiler protobuf-compiler
 )

@@ -44,13 +44,12 @@ if ((${#missing[@]})) && [[ $(cat "$deps/unpacked" 2>/dev/null) != "${missing[*]
     echo "${missing[*]}" >"$deps/unpacked"
 fi
 
-# OpenBLAS lies in folders of its own, which only an installation links into place.
 triplet=$("${CC:-cc}" -print-multiarch)
 lib=$deps/usr/lib/$triplet
-search=$lib:$deps/lib/$triplet:$lib/openblas-pthread
+search=$lib:$deps/lib/$triplet
 export PATH=$PATH:$deps/usr/bin LD_LIBRARY_PATH=${LD_LIBRARY_PATH:+$LD_LIBRARY_PATH:}$search
 # The older kind of run path also serves the libraries' own libraries.
 RELIX_BUILD=$build exec "$root/launch/setup.sh" \
-    -DCMAKE_PREFIX_PATH="$deps/usr;$lib/openblas-pthread;$deps/usr/include/$triplet/openblas-pthread" \
+    -DCMAKE_PREFIX_PATH="$deps/usr" \
     -DCMAKE_BUILD_RPATH="${search//:/;}" -DCMAKE_EXE_LINKER_FLAGS=-Wl,--disable-new-dtags \
     -DCMAKE_SHARED_LINKER_FLAGS=-Wl,--disable-new-dtags "$@"

@@ -54,13 +54,15 @@ rx_status rx_model_declare(rx_model *model, rx_error *err)
     model->architecture->trim(&model->options);
     model->layers = calloc(1, model->architecture->size);
     if (!model->layers) return RX_NO_MEMORY(err, "a model");
+    model->params = (rx_params){.k = model->k, .rate = 1};
     model->architecture->declare(model);
-    rx_params_add(&model->params, &model->words, model->vocabulary.words.words.count,
-                  model->options.word_size, (rx_initial){RX_UNIFORM, 1}, RX_ROW_A_STRING, "words",
-                  "weight");
+    rx_params_add_sparse(&model->params, &model->words, model->vocabulary.words.words.count,
+                         model->options.word_size, (rx_initial){RX_UNIFORM, 1}, RX_ROW_A_STRING,
+                         "words");
+    model->params.frozen = true;
     rx_params_add(&model->params, &model->pages, model->vocabulary.pages.words.count,
-                  model->options.wikipedia_size, (rx_initial){RX_ZERO, 0}, RX_ROW_A_STRING, "pages",
-                  "weight");
+                  model->options.wikipedia_size, (rx_initial){RX_CONSTANT, 0}, RX_ROW_A_STRING,
+                  "pages", "weight");
     if (model->pages.cols != model->options.wikipedia_size)
         return RX_FAIL(err, RX_EINPUT, "the model lacks the pages that its options call for");
     return RX_OK;
@@ -129,16 +131,15 @@ static void inherit_classes(const rx_model *model, const rx_param *to, const rx_
 
 static rx_status inherit(const rx_model *model, const rx_model *from, rx_error *err)
 {
-    const rx_params *new = &model->params, *old = &from->params;
-    for (size_t i = 0; i < rx_max(new->n_tensors, old->n_tensors); i++) {
-        const rx_param *to = &new->tensors[i], *was = &old->tensors[i];
-        if (strcmp(to->name, was->name) != 0 ||
-            (to->axis != RX_COLUMN_A_CLASS && to->view->cols != was->view->cols) ||
+    for (size_t i = 0; i < model->params.tensors.count; i++) {
+        const rx_param *to = &model->params.tensors.at[i],
+                       *was = rx_params_find(&from->params, to->name);
+        if (!was || (to->axis != RX_COLUMN_A_CLASS && to->view->cols != was->view->cols) ||
             (to->axis == RX_FIXED && to->view->rows != was->view->rows))
             return RX_FAIL(err, RX_EINPUT,
                            "--init: the model's %s does not fit; the options, the annotations and "
                            "the size of the word vectors must be those that it was trained with",
-                           *was->name ? was->name : to->name);
+                           to->name);
         if (to->axis == RX_FIXED || to->axis == RX_ROW_A_STRING)
             model->k->copy(rx_rows(*to->view, 0, was->view->rows), *was->view, RX_SET);
         else
@@ -165,8 +166,8 @@ static rx_status build(rx_model *model, const rx_dataset *data, const rx_model *
                                           err));
     RX_TRY(rx_model_declare(model, err));
     RX_TRY(rx_model_check_data(model, info, err));
-    RX_TRY(rx_params_allocate(&model->params, model->k, true, err));
-    rx_params_initialise(&model->params, model->k, seed);
+    RX_TRY(rx_params_allocate(&model->params, true, err));
+    rx_params_initialise(&model->params, seed);
     RX_TRY(read_vectors(model, data, err));
     if (from) RX_TRY(inherit(model, from, err));
     rx_model_refresh(model, 1);
@@ -202,7 +203,13 @@ rx_mat rx_model_weights(const rx_model *model)
 
 void rx_model_refresh(rx_model *model, size_t threads)
 {
-    rx_params_pack(&model->params, model->k, threads);
+    rx_params_pack(&model->params, true, threads);
+    model->revision++;
+}
+
+void rx_model_refresh_trained(rx_model *model, size_t threads)
+{
+    rx_params_pack(&model->params, false, threads);
     model->revision++;
 }
 
@@ -272,7 +279,7 @@ json_object *rx_model_describe(const rx_model *model)
 void rx_model_destroy(rx_model *model)
 {
     if (!model) return;
-    rx_params_free(&model->params, model->k);
+    rx_params_free(&model->params);
     rx_vocabulary_free(&model->vocabulary);
     free(model->layers);
     free(model);

@@ -38,6 +38,7 @@ const rx_model_options *rx_model_settings(const rx_model *model);
 /* All weights as one row, in the back end's memory. After writing to it, call rx_model_refresh. */
 rx_mat rx_model_weights(const rx_model *model);
 void rx_model_refresh(rx_model *model, size_t threads);
+void rx_model_refresh_trained(rx_model *model, size_t threads); /* if no frozen one has changed */
 
 /* A hash of the weights, for comparing replicas. */
 uint64_t rx_model_hash(const rx_model *model);

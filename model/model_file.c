@@ -15,14 +15,14 @@ rx_status rx_model_save(const rx_model *model, const char *path, rx_error *err)
     rx_vocabulary_store(metadata, &model->vocabulary);
 
     const rx_params *params = &model->params;
-    rx_tensor *tensors = calloc(params->n_tensors, sizeof *tensors);
-    for (size_t i = 0; tensors && i < params->n_tensors; i++) {
-        rx_mat w = *params->tensors[i].view;
-        tensors[i] = (rx_tensor){params->tensors[i].name, w.data, w.rows, w.cols, RX_DTYPE_F32,
+    rx_tensor *tensors = calloc(params->tensors.count, sizeof *tensors);
+    for (size_t i = 0; tensors && i < params->tensors.count; i++) {
+        rx_mat w = *params->tensors.at[i].view;
+        tensors[i] = (rx_tensor){params->tensors.at[i].name, w.data, w.rows, w.cols, RX_DTYPE_F32,
                                  model->k->download};
     }
-    rx_status s = tensors ? rx_safetensors_write(path, format, metadata, tensors, params->n_tensors,
-                                                 model->k->sync, err)
+    rx_status s = tensors ? rx_safetensors_write(path, format, metadata, tensors,
+                                                 params->tensors.count, model->k->sync, err)
                           : RX_NO_MEMORY(err, path);
     free(tensors);
     json_object_put(options);
@@ -62,9 +62,9 @@ static rx_status read_model(rx_model *model, const rx_safetensors *file, rx_erro
     if (count != file->floats)
         return RX_FAIL(err, RX_EINPUT, "%s: it has %zu weights where its options call for %zu",
                        file->name, file->floats, count);
-    RX_TRY(rx_params_allocate(&model->params, model->k, false, err));
-    for (size_t i = 0; i < model->params.n_tensors; i++) {
-        const rx_param *t = &model->params.tensors[i];
+    RX_TRY(rx_params_allocate(&model->params, false, err));
+    for (size_t i = 0; i < model->params.tensors.count; i++) {
+        const rx_param *t = &model->params.tensors.at[i];
         RX_TRY(rx_safetensors_read(file, t->name, t->view->data, t->view->rows, t->view->cols,
                                    model->k->upload, err));
     }

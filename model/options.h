@@ -7,7 +7,7 @@ typedef enum { RX_ENRICHED, RX_CAPSULE, RX_PCNN, RX_TAGGER } rx_architecture_id;
 typedef enum { RX_ADDITIVE, RX_DOT, RX_DOT_LITERAL } rx_attention_kind;
 typedef enum { RX_SENTENCE_LEVEL, RX_BAG_LEVEL } rx_level;
 typedef enum { RX_CPU, RX_CUDA } rx_device_kind;
-typedef enum { RX_FP32, RX_BF16 } rx_precision;
+typedef enum { RX_FP32, RX_BF16, RX_INT16, RX_INT8, RX_BEST_PRECISION } rx_precision;
 
 /* These are stored in the model file. A file that lacks a key means its default, so defaults never
  * change; presets choose other values. A size of 0 leaves its feature out. */
@@ -56,8 +56,9 @@ extern const rx_option rx_model_option_table[];
 #define RX_PLACE_OPTIONS(X) \
     X(count, threads, "0", "0..4096", "Threads in each rank; 0 for its share of the cores") \
     X(choice, device, "cpu", "cpu|cuda", "Where to compute") \
-    X(choice, precision, "fp32", "fp32|bf16", "Of a GPU's matrix products; weights stay in fp32") \
-    X(choice, kernels, "auto", "auto|avx512-zen|avx512|avx2|portable", "CPU instruction set")
+    X(choice, precision, "auto", "fp32|bf16|int16|int8|auto", \
+      "Of the matrix products; int8 only predicts, and auto is the fastest of 16 bits") \
+    X(choice, kernels, "auto", "auto|avx512|avx2|portable", "CPU instruction set")
 
 typedef struct {
     RX_PLACE_OPTIONS(RX_OPTION_FIELD)
@@ -75,9 +76,7 @@ typedef struct rx_kernels rx_kernels;
 rx_status rx_kernels_choose(const rx_kernels **out, const rx_place_options *place, rx_error *err);
 
 const char *rx_kernels_name(const rx_kernels *kernels);
+const char *rx_kernels_precision(const rx_kernels *kernels);
 
 /* The name of their GPU, or NULL. */
 const char *rx_kernels_gpu(const rx_kernels *kernels);
-
-/* For a program, and not a library: stops the idle threads of the libraries that kernels use. */
-void rx_kernels_own_process(void);

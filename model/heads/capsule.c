@@ -53,10 +53,11 @@ static void declare(rx_model *model)
                       role ? "to_tail" : "to_head", "weight");
     rx_params_add(p, &l->slots, entities * (MISSING + 1), slot_size, normal, RX_FIXED,
                   "to_entities", "weight");
-    rx_params_add(p, &l->a, 1, slot_size, (rx_initial){RX_ZERO, 0}, RX_FIXED, "to_entities", "a");
+    rx_params_add(p, &l->a, 1, slot_size, (rx_initial){RX_CONSTANT, 0}, RX_FIXED, "to_entities",
+                  "a");
     rx_lstm_declare(&l->lstm, p, "lstm", o->hidden, o->word_size + entities * o->position_size,
                     true);
-    rx_params_add(p, &l->r, o->word_attention, states, (rx_initial){RX_ZERO, 0}, RX_FIXED,
+    rx_params_add(p, &l->r, o->word_attention, states, (rx_initial){RX_CONSTANT, 0}, RX_FIXED,
                   "attention", "r");
     if (o->capsules)
         rx_capsules_declare(&l->capsules, p, states, o->capsules, o->capsule_size, classes,

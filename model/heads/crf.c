@@ -43,7 +43,7 @@ static void declare(rx_model *model)
     rx_lstm_declare(&l->lstm, p, "lstm", o->hidden, o->word_size + 2 * units + o->context_size,
                     true);
     rx_linear_declare(&l->output, p, "output", tags, 2 * o->hidden, true, 2 * o->hidden);
-    rx_params_add(p, &l->transitions, tags, tags, (rx_initial){RX_ZERO, 0}, RX_FIXED, "crf",
+    rx_params_add(p, &l->transitions, tags, tags, (rx_initial){RX_CONSTANT, 0}, RX_FIXED, "crf",
                   "transitions");
 }
 

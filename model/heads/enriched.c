@@ -106,7 +106,6 @@ static void declare(rx_model *model)
         rx_lstm_declare(&l->lstm[i], p, (char[]){'l', 's', 't', 'm', (char)('0' + i), 0}, o->hidden,
                         i ? states : o->word_size + o->pos_size + o->ner_size + o->context_size,
                         o->bidirectional);
-    for (size_t i = 1; i < o->layers; i++) l->lstm[i].input.bounded = true;
     if (o->path_size) rx_lstm_declare(&l->path_lstm, p, "path", o->path_size, o->word_size, false);
     rx_attention_declare(&l->attention, p, (rx_attention_kind)o->attention, o->attention_size,
                          states, l->token_width - states, l->global_width);

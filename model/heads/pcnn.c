@@ -35,6 +35,7 @@ static void declare(rx_model *model)
     for (int role = 0; role < 2; role++)
         rx_params_add(p, &l->offsets[role], 2 * RX_MOST_OFFSET + 1, o->position_size,
                       (rx_initial){RX_NORMAL, 1}, RX_FIXED, role ? "to_tail" : "to_head", "weight");
+    l->filters.sensitive = true;
     rx_linear_declare(&l->filters, p, "filters", WIDTH * o->filters, inputs, true, WIDTH * inputs);
     rx_classifier_declare(&l->output, p, rx_vocabulary_classes(&model->vocabulary),
                           PARTS * o->filters);

@@ -30,6 +30,17 @@ RX_SHARED rx_gates rx_cell_back(rx_real *dcell, rx_gates g, rx_real squashed, rx
     return d;
 }
 
+/* The normal distribution's mass beyond |x|, to 1e-7 (Abramowitz and Stegun, 26.2.17), from
+ * t = 1 / (1 + RX_TAIL_FACTOR |x|) and its density at x. GELU is x times the mass below x. */
+#define RX_TAIL_FACTOR 0.2316419F
+#define RX_NORMAL_PEAK 0.39894228F
+
+RX_SHARED rx_real rx_normal_tail(rx_real t, rx_real density)
+{
+    rx_real sum = (t * 1.330274429F - 1.821255978F) * t + 1.781477937F;
+    return ((sum * t - 0.356563782F) * t + 0.319381530F) * t * density;
+}
+
 /* One class's part of the margin loss. *length becomes its gradient times `scale`. */
 RX_SHARED float rx_margin(float *length, bool present, float scale)
 {

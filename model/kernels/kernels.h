@@ -18,14 +18,41 @@
 
 typedef enum { RX_SET, RX_ADD } rx_write; /* overwrite the output, or add to it */
 
+/* How a CPU multiplies; see cpu/gemm.h. With VNNI the results of int16 are the same, but sooner. */
+typedef enum {
+    RX_FLOATS,
+    RX_BF16_PAIRS,
+    RX_INT16_PLAIN,
+    RX_INT16_VNNI,
+    RX_INT8_PLAIN,
+    RX_INT8_VNNI,
+} rx_arithmetic;
+
+RX_SHARED size_t rx_values_in_word(rx_arithmetic arithmetic)
+{
+    return arithmetic == RX_FLOATS ? 1 : arithmetic < RX_INT8_PLAIN ? 2 : 4;
+}
+
+enum { RX_MOST_INT8_INPUTS = 8192 };
+
 /* A weight matrix w[O,I] and its bias b[1,O], with copies in the back end's own layout. */
 typedef struct {
     rx_mat w, b;               /* b has no columns if there is no bias */
     float *forward, *backward; /* for x w^T and for dy w; the latter only in training */
-    bool bounded;   /* by the layer: its inputs are LSTM states, and so near the weights in size */
-    bool recurrent; /* by the layer: it serves only lstm and lstm_back */
-    bool paired;    /* set by pack_forward; see cpu/multiply.c */
+    bool recurrent;            /* it serves only lstm and lstm_back */
+    bool sensitive;            /* int8 is too coarse for it, or it serves project_part */
+    bool frozen;               /* it has no gradient, and nothing below it has */
+    bool deferred;             /* its gradient is one for all threads; see runtime/executor.h */
+    rx_arithmetic arithmetic;
 } rx_packed;
+
+/* The operands dy[rows,O] and x[rows,I] of a layer's weight gradient, packed for a later product.
+ */
+typedef struct {
+    const rx_packed *layer;
+    size_t rows;
+    float *packed;
+} rx_operands;
 
 /* One direction of an LSTM layer over T tokens. Gates are in the order i, f, g, o. Where no
  * backward pass will follow, `previous` has no columns and `cells` one row for each sequence. */
@@ -45,6 +72,35 @@ typedef struct {
     uint32_t site;
     float rate;
 } rx_dropout;
+
+/* A transformer's dropout, which is a hash of the row's seed, the site and the column (mask.h). */
+typedef struct {
+    const uint32_t *seeds; /* by row */
+    uint32_t site;
+    float rate; /* 0 for none, and then there need be no seeds */
+} rx_hashed_dropout;
+
+/* A branch joins the residual stream, and the sum is normalised. */
+typedef struct {
+    rx_mat sum;         /* [N,D] the branch's output; add_norm makes it the sum */
+    rx_mat gain, shift; /* [1,D]; the latter may have no columns */
+    float epsilon;
+    rx_hashed_dropout dropout; /* of the branch */
+    bool sum_goes_on;          /* the stream goes on from the sum, and not from its normal form */
+} rx_norm;
+
+/* Attention of Q queries over T keys, in S sequences and with several heads of d values each. */
+typedef struct {
+    rx_mat q, k, v; /* [Q,heads*d], and twice [T,heads*d]; their gradients replace them */
+    rx_ragged queries, keys;
+    const int32_t *places; /* by query: its place among its sequence's keys */
+    size_t heads, longest; /* the latter is the most keys in a sequence */
+    size_t reach;          /* a query sees the keys within so many places; 0 for all */
+    /* [Q,heads*longest] before dropout, for the backward pass; no columns if none will follow. */
+    rx_mat weights;
+    rx_hashed_dropout dropout; /* by query; head h's weight for key j is column h * 2^16 + j */
+    float *scratch;            /* self_attention_scratch floats */
+} rx_self_attention;
 
 /* Routing from the child capsules of S sentences to E parents, each of d values. */
 typedef struct {
@@ -70,12 +126,14 @@ typedef struct {
     float scale; /* of the gradient */
     float rate;  /* for Adam, with the first moment's bias correction */
     float beta1, beta2, epsilon, root_correction;
+    float decay; /* the share that Adam first takes off each weight */
 } rx_update;
 
 enum { RX_NORM_BLOCK = 4096, RX_NORM_LANES = 32, RX_LARGEST_CAPSULE = 64, RX_MOST_WAYS = 3 };
 
 struct rx_kernels {
     const char *name;
+    rx_arithmetic arithmetic; /* for large layers; RX_FLOATS on a device, which has its own */
     const rx_device *device;  /* NULL for the CPU */
     size_t microbatch_tokens; /* how many to give the kernels at a time */
     size_t thread_tokens;     /* the fewest that are worth a thread of their own */
@@ -92,7 +150,7 @@ struct rx_kernels {
     rx_status (*sync)(rx_error *err);
 
     /* ---- Products ---- */
-    size_t (*packed_size)(size_t outputs, size_t inputs); /* floats, enough for either copy */
+    size_t (*packed_size)(const rx_packed *p); /* floats, enough for either copy */
     void (*pack_forward)(rx_packed *p);
     void (*pack_backward)(const rx_packed *p);
     /* y[N,O] = x[N,I] w^T + b. */
@@ -105,6 +163,12 @@ struct rx_kernels {
     /* dw[O,I] += dy^T x, and db[1,O] += the sum of dy's rows unless db has no columns. */
     size_t (*outer_scratch)(size_t inputs);
     void (*add_outer)(rx_mat dw, rx_mat db, rx_mat dy, rx_mat x, float *scratch);
+    /* The same in two stages and in the layer's arithmetic; NULL on a device. The first adds to db.
+     * The second gives one of `parts` bands of dw the sum over several operands of one layer. */
+    size_t (*operands_size)(const rx_packed *p, size_t rows); /* floats */
+    void (*pack_operands)(const rx_operands *o, rx_mat db, rx_mat dy, rx_mat x);
+    void (*multiply_operands)(rx_mat dw, const rx_operands *all, size_t count, size_t part,
+                              size_t parts, rx_write write);
 
     /* ---- Rows ---- */
     void (*zero)(rx_mat y);
@@ -144,6 +208,30 @@ struct rx_kernels {
     void (*tanh_max)(rx_mat y, rx_mat where, rx_mat x, const int32_t *start);
     /* Replaces x with its gradient. */
     void (*tanh_max_back)(rx_mat x, rx_mat dy, rx_mat where, const int32_t *start);
+    /* y[i] = the maximum over rows ranges[2 * i] to ranges[2 * i + 1] - 1 of x, or 0 over none.
+     * Ranges may overlap. `where` has y's shape, and notes the first row with each maximum; it may
+     * have no columns if no backward pass will follow. dx accumulates, in the order of dy's rows.
+     */
+    void (*range_max)(rx_mat y, rx_mat where, rx_mat x, const int32_t *ranges, rx_write write);
+    void (*range_max_back)(rx_mat dx, rx_mat dy, rx_mat where, const int32_t *ranges);
+
+    /* ---- Transformers ---- */
+    /* sum = stream + dropout(sum), and y = its layer norm. `stream` may have no columns. */
+    void (*add_norm)(rx_mat y, rx_mat stream, const rx_norm *n);
+    /* dstream comes with the gradient of the stream that went on, and leaves with that of the one
+     * that came. n->sum becomes the branch's gradient. dgain and dshift accumulate. */
+    void (*add_norm_back)(rx_mat dstream, rx_mat dgain, rx_mat dshift, rx_mat dy, const rx_norm *n);
+    /* y = the exact GELU of x, or if x is twice as wide, that of its left half times its right
+     * half. With `slopes`, x is replaced by y's derivatives, and gelu_back multiplies those by dy.
+     * Without, y may be x's left part. */
+    void (*gelu)(rx_mat y, rx_mat x, bool slopes);
+    void (*gelu_back)(rx_mat x, rx_mat dy);
+    /* Rotary positions. Each run of d values in row i is turned, value j with value j + d/2, by the
+     * angle whose cosine and sine are at those two places of turns[i], which is [N,d]. */
+    void (*rotate)(rx_mat x, rx_mat turns, bool back);
+    size_t (*self_attention_scratch)(const rx_self_attention *a);
+    void (*self_attention)(rx_mat y, const rx_self_attention *a);
+    void (*self_attention_back)(rx_mat dy, const rx_self_attention *a); /* uses up dy */
 
     /* ---- Capsules ---- */
     size_t (*route_scratch)(const rx_routing *r, size_t longest);
@@ -154,6 +242,8 @@ struct rx_kernels {
     void (*softmax_rows)(rx_mat y);
     void (*cross_entropy)(rx_mat loss, rx_mat y, rx_mat targets, float scale);
     void (*margin_loss)(rx_mat loss, rx_mat y, rx_mat targets, float scale);
+    void (*sigmoid_rows)(rx_mat y);
+    void (*sigmoid_loss)(rx_mat loss, rx_mat y, rx_mat targets, float scale); /* binary, summed */
 
     /* ---- CRF ---- */
     size_t (*crf_scratch)(size_t tags, size_t longest);
@@ -192,5 +282,8 @@ static inline size_t rx_kernel_threads(const rx_kernels *k, size_t threads)
 #define RX_KERNELS_NO_MEMORY(k, err, what) \
     ((k)->sync(err) != RX_OK ? RX_EDEVICE : RX_NO_MEMORY(err, what))
 
-/* The CPU tables that this machine can run, fastest first; NULL past the last. */
+/* The CPU tables that this machine can run, in fp32 and fastest first; NULL past the last. */
 const rx_kernels *rx_cpu_kernels(size_t index);
+
+/* Whether this processor can run that arithmetic with one of those tables. */
+bool rx_cpu_can(const rx_kernels *k, rx_arithmetic arithmetic);

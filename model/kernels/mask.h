@@ -31,3 +31,15 @@ RX_SHARED philox4x32_ctr_t rx_mask_bits(uint64_t key, uint32_t site, uint32_t po
     }
     return kept;
 }
+
+/* A transformer drops a tenth of many more values, where Philox would cost as much as its products.
+ * There a value is kept if RX_MASK_HASH of its counter is at least the threshold. The macros take
+ * a uint32_t, or a vector of them. */
+#define RX_MASK_COUNTER(seed, site, column) ((seed) + (site)*0x85EBCA6BU + (column)*0x9E3779B1U)
+#define RX_MASK_HASH(x) \
+    ((x) ^= (x) >> 16, (x) *= 0x21F0AAADU, (x) ^= (x) >> 15, (x) *= 0x735A2D97U, (x) >> 8)
+
+RX_SHARED uint32_t rx_mask_threshold(float rate)
+{
+    return (uint32_t)(rate * 0x1p24F);
+}

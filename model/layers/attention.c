@@ -9,10 +9,11 @@ void rx_attention_declare(rx_attention *a, rx_params *p, rx_attention_kind kind,
     bool additive = kind == RX_ADDITIVE;
     size_t outputs = additive ? size : 2 * size;
     size_t inputs = kind == RX_DOT_LITERAL ? states : states + locals;
+    a->per_token.sensitive = true;
     rx_linear_declare(&a->per_token, p, "attention.token", outputs, inputs, additive, inputs);
     rx_linear_declare(&a->per_sentence, p, "attention.sentence", outputs, globals, false, globals);
     if (additive)
-        rx_params_add(p, &a->v, 1, size, (rx_initial){RX_ZERO, 0}, RX_FIXED, "attention", "v");
+        rx_params_add(p, &a->v, 1, size, (rx_initial){RX_CONSTANT, 0}, RX_FIXED, "attention", "v");
     else
         rx_linear_declare(&a->value, p, "attention.value", states, states, false, states);
 }

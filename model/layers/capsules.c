@@ -7,7 +7,7 @@ void rx_capsules_declare(rx_capsules *c, rx_params *p, size_t inputs, size_t cha
     rx_linear_declare(&c->primary, p, "primary", channels * size, 2 * inputs, true, 2 * inputs);
     rx_params_add(p, &c->w, classes, size * size, (rx_initial){RX_NORMAL, 0.1F}, RX_ROW_A_CLASS,
                   "routing", "weight");
-    rx_params_add(p, &c->b, classes, size, (rx_initial){RX_ZERO, 0}, RX_ROW_A_CLASS, "routing",
+    rx_params_add(p, &c->b, classes, size, (rx_initial){RX_CONSTANT, 0}, RX_ROW_A_CLASS, "routing",
                   "bias");
 }
 

@@ -12,7 +12,7 @@ void rx_linear_declare(rx_linear *l, rx_params *p, const char *name, size_t outp
 {
     rx_params_add(p, &l->w, outputs, inputs, within_root(1, fan), RX_FIXED, name, "weight");
     rx_params_add(p, &l->b, bias && inputs, outputs, within_root(1, fan), RX_FIXED, name, "bias");
-    if (l->w.cols) p->packed[p->n_packed++] = l;
+    rx_params_add_layer(p, l);
 }
 
 void rx_classifier_declare(rx_linear *l, rx_params *p, size_t classes, size_t inputs)
@@ -21,7 +21,8 @@ void rx_classifier_declare(rx_linear *l, rx_params *p, size_t classes, size_t in
                   "output", "weight");
     rx_params_add(p, &l->b, 1, classes, within_root(1, inputs), RX_COLUMN_A_CLASS, "output",
                   "bias");
-    p->packed[p->n_packed++] = l;
+    l->sensitive = true;
+    rx_params_add_layer(p, l);
 }
 
 rx_mat rx_linear_forward(rx_pass *pass, const rx_linear *l, rx_mat x)
@@ -31,38 +32,29 @@ rx_mat rx_linear_forward(rx_pass *pass, const rx_linear *l, rx_mat x)
     return y;
 }
 
-static rx_mat held_copy(rx_pass *pass, rx_mat m)
+static void defer(rx_pass *pass, const rx_linear *l, rx_mat dy, rx_mat x)
 {
-    rx_mat copy = m;
-    pass->held.memory.source = &pass->k->memory;
-    copy.data = rx_arena_take(&pass->held.memory, m.rows * m.stride, sizeof(float), 64);
-    rx_pass_require(pass, copy.data ? RX_OK : RX_ENOMEM);
-    pass->k->copy(copy, m, RX_SET);
-    return copy;
+    rx_error ignored;
+    rx_deferred *d = &pass->deferred;
+    size_t floats = pass->k->operands_size(l, x.rows);
+    d->memory.source = &pass->k->memory;
+    d->floats += floats;
+    rx_operands operands = {l, x.rows, rx_arena_take(&d->memory, floats, sizeof(float), 64)};
+    rx_pass_require(pass, operands.packed ? RX_PUSH(d->products, &ignored, operands) : RX_ENOMEM);
+    pass->k->pack_operands(&operands, rx_pass_gradient(pass, l->b), dy, x);
 }
 
 void rx_linear_learn(rx_pass *pass, const rx_linear *l, rx_mat dy, rx_mat x)
 {
-    if (l == pass->held.layer) {
-        rx_error ignored;
-        rx_operands kept = {held_copy(pass, dy), held_copy(pass, x)};
-        rx_pass_require(pass, RX_PUSH(pass->held.products, &ignored, kept));
+    if (!x.rows) return;
+    if (l->deferred) {
+        defer(pass, l, dy, x);
         return;
     }
     rx_arena mark = pass->device;
     pass->k->add_outer(rx_pass_gradient(pass, l->w), rx_pass_gradient(pass, l->b), dy, x,
                        rx_pass_floats(pass, pass->k->outer_scratch(x.cols)));
     rx_arena_rewind(&pass->device, &mark);
-}
-
-rx_status rx_linear_catch_up(rx_pass *pass, void *unused, rx_error *err)
-{
-    (void)unused, (void)err;
-    const rx_linear *l = pass->held.layer;
-    pass->held.layer = NULL;
-    for (size_t i = 0; i < pass->held.products.count; i++)
-        rx_linear_learn(pass, l, pass->held.products.at[i].dy, pass->held.products.at[i].x);
-    return RX_OK;
 }
 
 void rx_linear_backward(rx_pass *pass, const rx_linear *l, rx_mat dx, rx_mat dy, rx_mat x)

@@ -16,12 +16,8 @@ void rx_classifier_declare(rx_linear *l, rx_params *p, size_t classes, size_t in
 /* Returns y[N,O]. */
 rx_mat rx_linear_forward(rx_pass *pass, const rx_linear *l, rx_mat x);
 
-/* Accumulates the weights' gradient alone; for the pass's held layer, only in rx_linear_catch_up.
- */
+/* Accumulates the weights' gradient alone. A deferred layer only notes its operands in the pass. */
 void rx_linear_learn(rx_pass *pass, const rx_linear *l, rx_mat dy, rx_mat x);
-
-/* A body for rx_pass_run. Computes the held products in their order, and holds no more. */
-rx_status rx_linear_catch_up(rx_pass *pass, void *unused, rx_error *err);
 
 /* The same, and overwrites dx[N,I], which may be x. */
 void rx_linear_backward(rx_pass *pass, const rx_linear *l, rx_mat dx, rx_mat dy, rx_mat x);

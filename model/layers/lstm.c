@@ -6,11 +6,12 @@ void rx_lstm_declare(rx_lstm *l, rx_params *p, const char *name, size_t units, s
     char part[32];
     l->directions = both_ways ? 2 : 1;
     snprintf(part, sizeof part, "%s.input", name);
+    l->input.sensitive = true;
     rx_linear_declare(&l->input, p, part, l->directions * 4 * units, inputs, true, units);
     for (size_t d = 0; d < l->directions; d++) {
         snprintf(part, sizeof part, "%s.%s", name, d ? "backward" : "forward");
+        l->recurrent[d].recurrent = true;
         rx_linear_declare(&l->recurrent[d], p, part, 4 * units, units, true, units);
-        l->recurrent[d].bounded = l->recurrent[d].recurrent = true;
     }
 }
 

@@ -8,13 +8,14 @@
 #include <stdlib.h>
 
 enum { SHARED_TOKEN_SHARE = 4, SUM_BATCH = 16384, WORD_ROWS = 4096 };
+enum { DEFERRED_FLOATS = 96 << 20, BAND_ROWS = 128 }; /* in a round; for a thread at a time */
 
 typedef struct {
     rx_pass pass;
     rx_arena sentences;
     uint64_t revision; /* of the weights behind the pass's projections */
     RX_ARRAY(uint32_t) share;
-    size_t load;
+    size_t done, load, microbatches; /* examples of the share; what is left of it */
     double reading;
     float loss;
     rx_status status;
@@ -27,6 +28,9 @@ struct rx_executor {
     size_t threads, active; /* the first so many have a share of the work in hand */
     worker *workers;
     RX_ARRAY(uint32_t) order, costs;
+    RX_ARRAY(rx_operands) products; /* of all threads, layer by layer */
+    void (*final)(void *context, size_t first);
+    void *final_context;
 };
 
 /* One microbatch of work, and where its results go. */
@@ -39,7 +43,7 @@ typedef struct {
     rx_mat scores;
     float *const *attention;
     float scale;
-    unsigned part;
+    bool first_round;
 } job;
 
 rx_status rx_executor_create(rx_executor **out, const rx_model *model, const rx_dataset_info *data,
@@ -196,7 +200,8 @@ static rx_status deal(rx_executor *e, const rx_work *work, rx_error *err)
     RX_TRY(RX_RESERVE(e->costs, work->count, err));
     for (worker *w = e->workers; w < e->workers + e->active; w++) {
         RX_TRY(RX_RESERVE(w->share, work->count, err));
-        w->share.count = w->load = 0;
+        w->share.count = w->done = w->load = 0;
+        w->status = RX_OK;
         w->pass.rivals = e->active - 1;
     }
     rx_order_largest_first(e->order.at, work->tokens, work->count);
@@ -209,22 +214,26 @@ static rx_status deal(rx_executor *e, const rx_work *work, rx_error *err)
         least->share.at[least->share.count++] = index;
         least->load += e->costs.at[index] = shared ? tokens / SHARED_TOKEN_SHARE + 1 : tokens;
     }
+    for (worker *w = e->workers; w < e->workers + e->active; w++)
+        w->microbatches = rx_max(1, rx_ceil_div(w->load, w->pass.k->microbatch_tokens));
     return RX_OK;
 }
 
-/* Cuts a worker's share into microbatches of about the same cost, and runs them. */
+/* Cuts a worker's share into microbatches of about the same cost, and runs them until it has no
+ * more room for deferred products. */
 static void run_share(job j, rx_status (*body)(rx_pass *, void *, rx_error *))
 {
     worker *w = j.worker;
-    const uint32_t *costs = j.executor->costs.at, *end = w->share.at + w->share.count;
-    size_t left = w->load,
-           microbatches = rx_max(1, rx_ceil_div(left, w->pass.k->microbatch_tokens));
-    for (j.indices = w->share.at; j.indices < end && w->status == RX_OK; j.indices += j.count) {
-        size_t goal = left / microbatches, cost = costs[*j.indices];
-        for (j.count = 1; j.indices + j.count < end && cost + costs[j.indices[j.count]] / 2 < goal;)
+    const uint32_t *costs = j.executor->costs.at;
+    for (; w->done < w->share.count && w->status == RX_OK; w->done += j.count) {
+        if (w->pass.deferred.floats > DEFERRED_FLOATS / j.executor->active) return;
+        j.indices = w->share.at + w->done;
+        size_t goal = w->load / w->microbatches, cost = costs[*j.indices];
+        for (j.count = 1;
+             w->done + j.count < w->share.count && cost + costs[j.indices[j.count]] / 2 < goal;)
             cost += costs[j.indices[j.count++]];
-        left -= cost;
-        microbatches -= microbatches > 1;
+        w->load -= cost;
+        w->microbatches -= w->microbatches > 1;
         w->status = rx_pass_run(&w->pass, body, &j, &w->error);
         if (j.work->tick) j.work->tick();
     }
@@ -234,8 +243,8 @@ static void score_share(void *context, size_t thread)
 {
     job j = *(const job *)context;
     worker *w = j.worker = &j.executor->workers[thread];
-    w->status = RX_OK;
     w->pass.training = false;
+    w->pass.deferred.floats = 0;
     for (size_t i = 0; i < RX_MOST_INPUTS && w->revision != j.executor->model->revision; i++)
         w->pass.projections[i].kept = 0;
     w->revision = j.executor->model->revision;
@@ -252,35 +261,32 @@ rx_status rx_executor_score(rx_executor *executor, rx_mat scores, float *const *
     return outcome(executor, err);
 }
 
+/* The first thread's is the one that all share. */
 static rx_mat dense_gradient(const rx_executor *e, const worker *w)
 {
-    size_t dense = (size_t)(e->model->words.data - e->model->params.all.data);
-    return rx_mat_of(w->pass.gradients, 1, dense + RX_GRADIENT_SPARE);
+    const size_t *end = e->model->params.end;
+    return rx_mat_of(w->pass.gradients, 1,
+                     w == e->workers ? end[RX_DEFERRED] + RX_GRADIENT_SPARE : end[RX_BY_THREAD]);
 }
 
-const rx_packed *rx_executor_held_layer(const rx_executor *executor)
-{
-    return executor->model->params.packed[0];
-}
-
-static rx_status prepare(const rx_executor *e, worker *w, unsigned part, rx_error *err)
+static rx_status prepare(const rx_executor *e, worker *w, rx_error *err)
 {
     const rx_model *model = e->model;
+    rx_mat dense = dense_gradient(e, w);
     if (!w->pass.gradients) {
         rx_sparse_free(&w->pass.word_gradients);
         RX_TRY(rx_sparse_init(&w->pass.word_gradients, model->k, model->words.rows,
                               model->words.cols, WORD_ROWS, err));
-        w->pass.gradients = model->k->memory.alloc(dense_gradient(e, w).cols * sizeof(float));
-        if (!w->pass.gradients) return RX_KERNELS_NO_MEMORY(model->k, err, "the gradient");
+        dense.data = w->pass.gradients = model->k->memory.alloc(dense.cols * sizeof(float));
+        if (!dense.data) return RX_KERNELS_NO_MEMORY(model->k, err, "the gradient");
+        model->k->zero(dense);
     }
     w->pass.training = true;
     rx_sparse_keep(&w->pass.word_gradients, 0);
-    w->pass.held.layer = part & RX_HOLDING_PART ? rx_executor_held_layer(e) : NULL;
-    if (!(part & RX_FIRST_PART)) return RX_OK;
-    w->pass.held.products.count = 0;
-    rx_arena_reset(&w->pass.held.memory);
     w->loss = 0;
-    model->k->zero(dense_gradient(e, w));
+    model->k->zero(rx_cols(dense, 0, model->params.end[RX_BY_THREAD]));
+    if (w == e->workers)
+        model->k->zero(rx_cols(dense, dense.cols - RX_GRADIENT_SPARE, RX_GRADIENT_SPARE));
     return RX_OK;
 }
 
@@ -288,7 +294,9 @@ static void differentiate_share(void *context, size_t thread)
 {
     job j = *(const job *)context;
     worker *w = j.worker = &j.executor->workers[thread];
-    w->status = prepare(j.executor, w, j.part, &w->error);
+    if (j.first_round) w->status = prepare(j.executor, w, &w->error);
+    w->pass.deferred.products.count = w->pass.deferred.floats = 0;
+    rx_arena_reset(&w->pass.deferred.memory);
     run_share(j, differentiate_microbatch);
 }
 
@@ -301,21 +309,20 @@ static rx_status merge_words(rx_pass *pass, void *context, rx_error *err)
     return RX_OK;
 }
 
-/* Sums the threads' gradients into the first's, in the order of the threads: their word rows if
- * `words`, and the dense values from `begin` up to `end`. */
-static void merge(rx_executor *e, bool words, size_t begin, size_t end)
+/* Sums the threads' own gradients into the first's, in the order of the threads. */
+static void merge(rx_executor *e)
 {
     worker *first = e->workers;
     if (e->active == 1) return;
     const rx_kernels *k = e->model->k;
-    size_t batch = k->device ? rx_max(end, 1) : SUM_BATCH;
+    size_t end = e->model->params.end[RX_BY_THREAD], batch = k->device ? rx_max(end, 1) : SUM_BATCH;
 #pragma omp parallel num_threads(rx_kernel_threads(k, e->active))
     {
 #pragma omp single nowait
-        if (words) first->status = rx_pass_run(&first->pass, merge_words, e, &first->error);
+        first->status = rx_pass_run(&first->pass, merge_words, e, &first->error);
         uint64_t entered = k->enter();
 #pragma omp for schedule(dynamic) nowait
-        for (size_t at = begin; at < end; at += batch)
+        for (size_t at = 0; at < end; at += batch)
             for (size_t t = 1, count = rx_min(batch, end - at); t < e->active; t++)
                 k->copy(rx_cols(dense_gradient(e, first), at, count),
                         rx_cols(dense_gradient(e, &e->workers[t]), at, count), RX_ADD);
@@ -323,44 +330,84 @@ static void merge(rx_executor *e, bool words, size_t begin, size_t end)
     }
 }
 
+/* Lists the threads' deferred products, those of the last layer first. */
+static rx_status list_products(rx_executor *e, rx_error *err)
+{
+    const rx_params *params = &e->model->params;
+    RX_TRY(RX_RESERVE(e->products, 1, err));
+    e->products.count = 0;
+    for (size_t l = params->layers.count; l-- > 0;)
+        for (const worker *w = e->workers; w < e->workers + e->active; w++)
+            for (size_t i = 0; i < w->pass.deferred.products.count; i++)
+                if (w->pass.deferred.products.at[i].layer == params->layers.at[l])
+                    RX_TRY(RX_PUSH(e->products, err, w->pass.deferred.products.at[i]));
+    return RX_OK;
+}
+
+static void report_final(const rx_executor *e, size_t first)
+{
+    if (e->final) e->final(e->final_context, first);
+}
+
+/* Called by every thread of a parallel region. */
+static void multiply_products(const rx_executor *e, rx_write write, bool last_round)
+{
+    const rx_kernels *k = e->model->k;
+    const rx_params *params = &e->model->params;
+    const rx_operands *next = e->products.at, *end = next + e->products.count;
+    for (size_t l = params->layers.count; l-- > 0;) {
+        const rx_packed *layer = params->layers.at[l];
+        if (!layer->deferred) continue;
+        size_t count = 0, bands = rx_ceil_div(layer->w.rows, BAND_ROWS);
+        while (next + count < end && next[count].layer == layer) count++;
+        rx_mat dw = rx_pass_gradient(&e->workers->pass, layer->w);
+        uint64_t entered = k->enter();
+#pragma omp for schedule(dynamic)
+        for (size_t band = 0; band < bands; band++)
+            if (count)
+                k->multiply_operands(dw, next, count, band, bands, write);
+            else if (!band && write == RX_SET)
+                k->zero(dw);
+        k->leave(entered);
+        next += count;
+#pragma omp master
+        if (last_round) report_final(e, (size_t)(layer->w.data - params->all.data));
+    }
+}
+
 rx_status rx_executor_differentiate(rx_executor *executor, rx_gradient *gradient,
                                     const rx_work *work, float scale, rx_error *err)
 {
-    return rx_executor_differentiate_part(executor, gradient, work, scale,
-                                          RX_FIRST_PART | RX_LAST_PART, err);
-}
-
-rx_status rx_executor_differentiate_part(rx_executor *executor, rx_gradient *gradient,
-                                         const rx_work *work, float scale, unsigned part,
-                                         rx_error *err)
-{
     rx_executor *e = executor;
-    if (part & RX_FIRST_PART) e->active = threads_worth_using(e, work);
+    e->active = threads_worth_using(e, work);
     RX_TRY(deal(e, work, err));
-    rx_on_threads(e->active, differentiate_share, &(job){e, work, .scale = scale, .part = part});
-    RX_TRY(outcome(e, err));
-    worker *first = e->workers;
-    *gradient =
-        (rx_gradient){.dense = dense_gradient(e, first), .words = &first->pass.word_gradients};
-    const rx_packed *held = first->pass.held.layer;
-    if (held) gradient->late = (size_t)(held->b.data + held->b.cols - e->model->params.all.data);
-    merge(e, true, gradient->late, part & RX_LAST_PART ? gradient->dense.cols : 0);
-    for (size_t t = 0; t < e->active; t++) gradient->loss += e->workers[t].loss;
-    return outcome(e, err);
+    for (bool first = true, last = false; !last; first = false) {
+        rx_on_threads(e->active, differentiate_share,
+                      &(job){e, work, .scale = scale, .first_round = first});
+        RX_TRY(outcome(e, err));
+        RX_TRY(list_products(e, err));
+        last = true;
+        *gradient =
+            (rx_gradient){dense_gradient(e, e->workers), &e->workers->pass.word_gradients, 0};
+        for (const worker *w = e->workers; w < e->workers + e->active; w++) {
+            last &= w->done == w->share.count;
+            gradient->loss += w->loss;
+        }
+        if (last) merge(e);
+        RX_TRY(outcome(e, err));
+        if (last) report_final(e, e->model->params.end[RX_DEFERRED]);
+#pragma omp parallel num_threads(rx_kernel_threads(e->model->k, e->threads))
+        multiply_products(e, first ? RX_SET : RX_ADD, last);
+    }
+    report_final(e, 0);
+    return RX_OK;
 }
 
-static void catch_up(void *workers, size_t thread)
+void rx_executor_on_final(rx_executor *executor, void (*final)(void *context, size_t first),
+                          void *context)
 {
-    worker *w = (worker *)workers + thread;
-    w->status = rx_pass_run(&w->pass, rx_linear_catch_up, NULL, &w->error);
-}
-
-rx_status rx_executor_complete(rx_executor *executor, const rx_gradient *gradient, rx_error *err)
-{
-    rx_executor *e = executor;
-    rx_on_threads(e->active, catch_up, e->workers);
-    merge(e, false, 0, gradient->late);
-    return outcome(e, err);
+    executor->final = final;
+    executor->final_context = context;
 }
 
 double rx_executor_reading(rx_executor *executor)
@@ -383,5 +430,6 @@ void rx_executor_destroy(rx_executor *executor)
     free(executor->workers);
     free(executor->order.at);
     free(executor->costs.at);
+    free(executor->products.at);
     free(executor);
 }

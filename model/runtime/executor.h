@@ -41,28 +41,24 @@ typedef struct {
     rx_mat dense;     /* one row laid out like the weights, then RX_GRADIENT_SPARE zeros */
     rx_sparse *words; /* the rows of the word table that were touched */
     float loss;
-    size_t late; /* the first so many dense values wait for rx_executor_complete */
 } rx_gradient;
 
 /* The gradient of `scale` times the sum of the examples' losses, with dropout. One thread count
- * always gives the same bits. */
+ * always gives the same bits.
+ *
+ * On a CPU the threads share one gradient of the large matrices. A backward pass only packs the two
+ * operands of such a layer's product. Afterwards all threads multiply them out together, layer by
+ * layer from the last to the first, each into rows of its own. A batch whose operands would take
+ * too much memory goes through several such rounds. */
 rx_status rx_executor_differentiate(rx_executor *executor, rx_gradient *gradient,
                                     const rx_work *work, float scale, rx_error *err);
 
-/* The same in several calls, so that finished values can leave for other ranks meanwhile. Each part
- * gives only its own word rows; the last gives the dense gradient and the loss of all.
- *
- * A holding part, which only holding ones may follow, puts off the product for one layer's weights
- * and keeps a copy of its operands. rx_executor_complete then computes it, to the same bits, and
- * touches nothing of the gradient but its late values. */
-enum { RX_FIRST_PART = 1, RX_LAST_PART = 2, RX_HOLDING_PART = 4 };
-rx_status rx_executor_differentiate_part(rx_executor *executor, rx_gradient *gradient,
-                                         const rx_work *work, float scale, unsigned part,
-                                         rx_error *err);
-rx_status rx_executor_complete(rx_executor *executor, const rx_gradient *gradient, rx_error *err);
-
-/* That layer: the first, whose product is the largest for the size of its operands. */
-const rx_packed *rx_executor_held_layer(const rx_executor *executor);
+/* Has rx_executor_differentiate say, on the calling thread, that its gradient's dense values from
+ * `first` on are final. The other threads work on meanwhile. The word rows and the loss are final
+ * by the first call. The calls depend on the model alone: one with the end of the dense part, one
+ * for each deferred layer, and one with 0. After a failure none is made. */
+void rx_executor_on_final(rx_executor *executor, void (*final)(void *context, size_t first),
+                          void *context);
 
 /* The seconds that the first thread has spent fetching examples since the last call. */
 double rx_executor_reading(rx_executor *executor);

@@ -5,20 +5,68 @@
 #include "base/system.h"
 
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <string.h>
 #include <xxhash.h>
 
-enum { LINE = 16 }; /* floats */
+enum {
+    LINE = 16, /* floats */
+    LARGE =
+        48 /* on both sides: a smaller matrix gains less from narrow products than rounding costs */
+};
 
 void rx_params_add(rx_params *p, rx_mat *view, size_t rows, size_t cols, rx_initial initial,
                    rx_axis axis, const char *name, const char *part)
 {
     *view = rx_mat_of(NULL, rows, rows ? cols : 0);
     if (!view->cols) return;
-    assert(p->n_tensors < RX_MOST_PARAMS);
-    rx_param *t = &p->tensors[p->n_tensors++];
-    *t = (rx_param){.view = view, .initial = initial, .axis = axis};
-    snprintf(t->name, sizeof t->name, "%s.%s", name, part);
+    rx_error ignored;
+    rx_param t = {rx_arena_printf(&p->names, "%s.%s", name, part),
+                  view,
+                  initial,
+                  axis,
+                  p->frozen ? RX_FROZEN : RX_BY_THREAD,
+                  .decays = rows > 1,
+                  p->rate};
+    if (!t.name || RX_PUSH(p->tensors, &ignored, t) != RX_OK) p->out_of_memory = true;
+}
+
+static void set_learning(rx_params *p, const rx_mat *view, rx_learning learning)
+{
+    for (size_t i = p->tensors.count; i-- > 0 && !p->frozen;)
+        if (p->tensors.at[i].view == view) {
+            p->tensors.at[i].learning = learning;
+            return;
+        }
+}
+
+void rx_params_add_sparse(rx_params *p, rx_mat *view, size_t rows, size_t cols, rx_initial initial,
+                          rx_axis axis, const char *name)
+{
+    rx_params_add(p, view, rows, cols, initial, axis, name, "weight");
+    set_learning(p, view, RX_SPARSE);
+}
+
+void rx_params_add_layer(rx_params *p, rx_packed *layer)
+{
+    rx_error ignored;
+    if (!layer->w.cols) return;
+    if (RX_PUSH(p->layers, &ignored, layer) != RX_OK) p->out_of_memory = true;
+    layer->frozen = p->frozen;
+    if (rx_min(layer->w.rows, layer->w.cols) < LARGE) return;
+    layer->arithmetic = p->k->arithmetic;
+    if (rx_values_in_word(layer->arithmetic) == 4 &&
+        (layer->sensitive || layer->w.cols > RX_MOST_INT8_INPUTS))
+        layer->arithmetic = layer->arithmetic == RX_INT8_VNNI ? RX_INT16_VNNI : RX_INT16_PLAIN;
+    layer->deferred = p->k->pack_operands && !p->frozen;
+    if (layer->deferred) set_learning(p, &layer->w, RX_DEFERRED);
+}
+
+const rx_param *rx_params_find(const rx_params *p, const char *name)
+{
+    for (size_t i = 0; i < p->tensors.count; i++)
+        if (strcmp(p->tensors.at[i].name, name) == 0) return &p->tensors.at[i];
+    return NULL;
 }
 
 static size_t size_of(const rx_param *t)
@@ -29,36 +77,49 @@ static size_t size_of(const rx_param *t)
 size_t rx_params_count(const rx_params *p)
 {
     size_t count = 0;
-    for (size_t i = 0; i < p->n_tensors; i++) count += size_of(&p->tensors[i]);
+    for (size_t i = 0; i < p->tensors.count; i++) count += size_of(&p->tensors.at[i]);
     return count;
 }
 
-static size_t copy_size(const rx_kernels *k, const rx_packed *packed)
+static size_t copy_size(const rx_kernels *k, const rx_packed *layer)
 {
-    return rx_round_up(k->packed_size(packed->w.rows, packed->w.cols), LINE);
+    return rx_round_up(k->packed_size(layer), LINE);
 }
 
-rx_status rx_params_allocate(rx_params *p, const rx_kernels *k, bool training, rx_error *err)
+rx_status rx_params_allocate(rx_params *p, bool training, rx_error *err)
 {
+    const rx_kernels *k = p->k;
+    if (p->out_of_memory) return RX_NO_MEMORY(err, "the list of tensors");
+    if (training && rx_values_in_word(k->arithmetic) == 4)
+        return RX_FAIL(err, RX_EINPUT,
+                       "--precision int8 is for prediction; train with auto or fp32");
     size_t floats = 0, copies = 0;
-    for (size_t i = 0; i < p->n_tensors; i++) floats += rx_round_up(size_of(&p->tensors[i]), LINE);
-    for (size_t i = 0; i < p->n_packed; i++) copies += copy_size(k, p->packed[i]);
+    for (size_t i = 0; i < p->tensors.count; i++)
+        floats += rx_round_up(size_of(&p->tensors.at[i]), LINE);
+    for (size_t i = 0; i < p->layers.count; i++)
+        copies += (training && !p->layers.at[i]->frozen ? 2 : 1) * copy_size(k, p->layers.at[i]);
     p->all = rx_mat_of(k->memory.alloc(floats * sizeof(float)), 1, floats);
-    p->copies = k->memory.alloc((training ? 2 : 1) * copies * sizeof(float));
+    p->copies = k->memory.alloc(copies * sizeof(float));
     RX_TRY(k->sync(err));
     if (!p->all.data || !p->copies)
         return RX_FAIL(err, RX_ENOMEM, "out of memory for a model of %zu weights", floats);
 
-    for (size_t i = 0, at = 0; i < p->n_tensors; i++) {
-        size_t size = size_of(&p->tensors[i]), padded = rx_round_up(size, LINE);
-        p->tensors[i].view->data = p->all.data + at;
-        k->zero(rx_cols(p->all, at + size, padded - size));
-        at += padded;
-    }
-    for (size_t i = 0, at = 0; i < p->n_packed; i++) {
-        p->packed[i]->forward = p->copies + at;
-        p->packed[i]->backward = training ? p->copies + copies + at : NULL;
-        at += copy_size(k, p->packed[i]);
+    for (size_t kind = 0, at = 0; kind < RX_COUNT(p->end); p->end[kind++] = at)
+        for (size_t i = 0; i < p->tensors.count; i++) {
+            const rx_param *t = &p->tensors.at[i];
+            if (t->learning != kind) continue;
+            size_t size = size_of(t), padded = rx_round_up(size, LINE);
+            t->view->data = p->all.data + at;
+            k->zero(rx_cols(p->all, at + size, padded - size));
+            at += padded;
+        }
+    for (size_t i = 0, at = 0; i < p->layers.count; i++) {
+        rx_packed *layer = p->layers.at[i];
+        layer->forward = p->copies + at;
+        at += copy_size(k, layer);
+        if (!training || layer->frozen) continue;
+        layer->backward = p->copies + at;
+        at += copy_size(k, layer);
     }
     return RX_OK;
 }
@@ -73,26 +134,27 @@ static void draw(float *values, rx_initial initial, uint64_t key, uint64_t group
         philox4x32_ctr_t bits = rx_random_bits(key, group, (uint64_t)term);
         for (int i = 0; i < 4; i++) sum[i] += rx_random_unit(bits.v[i]) - 0.5F;
     }
-    for (int i = 0; i < 4; i++) values[i] = scale * sum[i];
+    for (int i = 0; i < 4; i++) values[i] = terms ? scale * sum[i] : scale;
 }
 
-void rx_params_initialise(rx_params *p, const rx_kernels *k, uint64_t seed)
+void rx_params_initialise(rx_params *p, uint64_t seed)
 {
     float values[4096];
-    for (const rx_param *t = p->tensors; t < p->tensors + p->n_tensors; t++) {
+    for (const rx_param *t = p->tensors.at; t < p->tensors.at + p->tensors.count; t++) {
+        if (t->initial.shape == RX_PRETRAINED) continue;
         uint64_t key = rx_random(seed, RX_RANDOM_WEIGHTS, XXH3_64bits(t->name, strlen(t->name)));
         for (size_t first = 0; first < size_of(t); first += RX_COUNT(values)) {
             size_t count = rx_min(RX_COUNT(values), size_of(t) - first);
             for (size_t i = 0; i < count; i += 4)
                 draw(values + i, t->initial, key, (first + i) / 4);
-            k->upload(t->view->data + first, values, count * sizeof(float));
+            p->k->upload(t->view->data + first, values, count * sizeof(float));
         }
     }
 }
 
 typedef struct {
     rx_params *params;
-    const rx_kernels *k;
+    bool all;
     atomic_size_t next;
 } packing;
 
@@ -100,22 +162,27 @@ static void pack_some(void *context, size_t thread)
 {
     (void)thread;
     packing *work = context;
-    uint64_t entered = work->k->enter();
-    for (size_t i; (i = work->next++) < work->params->n_packed;) {
-        rx_packed *packed = work->params->packed[i];
-        work->k->pack_forward(packed);
-        if (packed->backward) work->k->pack_backward(packed);
+    const rx_kernels *k = work->params->k;
+    uint64_t entered = k->enter();
+    for (size_t i; (i = work->next++) < work->params->layers.count;) {
+        rx_packed *layer = work->params->layers.at[i];
+        if (work->all || !layer->frozen) k->pack_forward(layer);
+        if (layer->backward) k->pack_backward(layer);
     }
-    work->k->leave(entered);
+    k->leave(entered);
 }
 
-void rx_params_pack(rx_params *p, const rx_kernels *k, size_t threads)
+void rx_params_pack(rx_params *p, bool all, size_t threads)
 {
-    rx_on_threads(rx_kernel_threads(k, threads), pack_some, &(packing){p, k, 0});
+    rx_on_threads(rx_kernel_threads(p->k, threads), pack_some, &(packing){p, all, 0});
 }
 
-void rx_params_free(rx_params *p, const rx_kernels *k)
+void rx_params_free(rx_params *p)
 {
-    k->memory.release(p->all.data);
-    k->memory.release(p->copies);
+    if (!p->k) return;
+    p->k->memory.release(p->all.data);
+    p->k->memory.release(p->copies);
+    free(p->tensors.at);
+    free(p->layers.at);
+    rx_arena_free(&p->names);
 }

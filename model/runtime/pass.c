@@ -34,8 +34,8 @@ void rx_pass_free(rx_pass *pass)
     rx_arena_free(&pass->device);
     pass->k->memory.release(pass->gradients);
     rx_sparse_free(&pass->word_gradients);
-    rx_arena_free(&pass->held.memory);
-    free(pass->held.products.at);
+    rx_arena_free(&pass->deferred.memory);
+    free(pass->deferred.products.at);
     for (size_t i = 0; i < RX_MOST_INPUTS; i++) {
         rx_sparse_free(&pass->projections[i].rows);
         free(pass->projections[i].seen);

@@ -21,16 +21,12 @@ typedef struct {
     uint8_t *seen; /* by id: how often it has occurred, up to the count that makes it frequent */
 } rx_projections;
 
+/* The weight gradients of deferred layers, which wait for the executor to multiply them out. */
 typedef struct {
-    rx_mat dy, x;
-} rx_operands;
-
-/* Products for one layer's gradient that have been put off; see layers/linear.h. */
-typedef struct {
-    const rx_packed *layer; /* NULL for none */
     RX_ARRAY(rx_operands) products;
     rx_arena memory; /* the back end's */
-} rx_held;
+    size_t floats;   /* taken from it */
+} rx_deferred;
 
 typedef struct {
     const rx_kernels *k;
@@ -40,9 +36,9 @@ typedef struct {
     bool training;
     float dropout;
     const float *weights; /* the model's block, */
-    float *gradients;     /* and this thread's gradient of its dense part */
+    float *gradients;     /* and this thread's gradient of its RX_BY_THREAD part */
     rx_sparse word_gradients;
-    rx_held held;
+    rx_deferred deferred;
 
     rx_projections projections[RX_MOST_INPUTS];
     size_t projection_bytes; /* the most that each keeps between passes */

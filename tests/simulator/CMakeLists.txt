@@ -6,6 +6,7 @@ add_compile_options(-ftls-model=initial-exec) # GCC 12's leak check crashes on t
 
 add_library(simulator SHARED device.cpp runtime.cpp threads.cpp)
 set_target_properties(simulator PROPERTIES CXX_VISIBILITY_PRESET default)
+relix_find(openblas cblas.h openblas)
 target_link_libraries(simulator PRIVATE dep::openblas)
 set_source_files_properties(threads.cpp PROPERTIES COMPILE_OPTIONS "-fno-sanitize=all;-fcf-protection=none")
 

@@ -62,10 +62,10 @@ rx_model *sample_model(const char *flags, const rx_kernels *k, bool inverse)
     rx_table_free(&data.labels);
 
     ASSERT_OK(rx_model_declare(model, &test_error));
-    ASSERT_OK(rx_params_allocate(&model->params, k, true, &test_error));
-    for (size_t i = 0; i < model->params.n_tensors; i++)
-        model->params.tensors[i].initial = (rx_initial){RX_UNIFORM, 0.6F};
-    rx_params_initialise(&model->params, k, 7);
+    ASSERT_OK(rx_params_allocate(&model->params, true, &test_error));
+    for (size_t i = 0; i < model->params.tensors.count; i++)
+        model->params.tensors.at[i].initial = (rx_initial){RX_UNIFORM, 0.6F};
+    rx_params_initialise(&model->params, 7);
     rx_model_refresh(model, 1);
     return model;
 }

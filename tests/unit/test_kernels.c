@@ -35,9 +35,9 @@ static rx_mat copy_of(rx_mat m)
 /* The same layer where kernels can read it. This pushes the mirror. */
 static rx_packed pack(const rx_kernels *k, rx_mat w, rx_mat b, bool recurrent)
 {
-    size_t size = k->packed_size(w.rows, w.cols);
-    rx_packed p = {mat_there(w),        mat_there(b),    there(floats(size)),
-                   there(floats(size)), .bounded = true, .recurrent = recurrent};
+    rx_packed p = {mat_there(w), mat_there(b), .recurrent = recurrent, .arithmetic = k->arithmetic};
+    p.forward = there(floats(k->packed_size(&p)));
+    p.backward = there(floats(k->packed_size(&p)));
     mirror_push();
     k->pack_forward(&p);
     k->pack_backward(&p);
@@ -358,7 +358,7 @@ static void update_is_right_and_the_same_everywhere(void **state)
            v = copy_of(m);
     for (size_t j = 0; j < N; j++) v.data[j] *= v.data[j];
     for (int adam = 0; adam < 2; adam++) {
-        rx_update u = {adam, 0.7F, 0.01F, 0.9F, 0.999F, 1e-8F, 1.5F};
+        rx_update u = {adam, 0.7F, 0.01F, 0.9F, 0.999F, 1e-8F, 1.5F, 0};
         rx_mat got[] = {copy_of(w), copy_of(w)};
         rx_mat moments[] = {mat_there(copy_of(m)), mat_there(copy_of(v))};
         float *sums[] = {floats(2), floats(2)};

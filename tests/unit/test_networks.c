@@ -128,9 +128,10 @@ static void gradients_match_finite_differences(void **state)
         for (size_t i = 0; (k = back_end(i)) && !is_bf16(k); i++) {
             rx_model *model = sample_model(variants[v], k, v % 2);
             float *flat = gradient_of(model, &batch.work, 1);
-            for (size_t t = 0; t < model->params.n_tensors; t++)
-                if (model->params.tensors[t].view != &model->pages)
-                    check_tensor(model, &batch.work, &model->params.tensors[t], flat, variants[v]);
+            for (size_t t = 0; t < model->params.tensors.count; t++)
+                if (model->params.tensors.at[t].view != &model->pages)
+                    check_tensor(model, &batch.work, &model->params.tensors.at[t], flat,
+                                 variants[v]);
             free(flat);
             rx_model_destroy(model);
         }
@@ -246,7 +247,7 @@ static void cached_scores_match_the_plain_path(void **state)
     rx_model *model = sample_model("--dropout 0 --word-dropout 0", rx_cpu_kernels(0), false);
     rx_executor *executor = executor_of(model, 1, 1 << 20);
     for (uint64_t seed = 0; seed < 2; seed++) { /* the second time, all that is cached is stale */
-        rx_params_initialise(&model->params, model->k, seed);
+        rx_params_initialise(&model->params, seed);
         rx_model_refresh(model, 1);
         float scores[SAMPLE_MOST][SAMPLE_LABELS], *flat = gradient_of(model, &batch.work, 1);
         ASSERT_OK(rx_executor_score(executor, rx_mat_of(*scores, batch.work.count, SAMPLE_LABELS),

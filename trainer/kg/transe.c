@@ -138,9 +138,9 @@ static rx_status prepare(training *t, rx_error *err)
     const rx_transe_options *o = t->options;
     rx_mat *vectors = &t->graph->vectors;
     RX_TRY(rx_graph_allocate(t->graph, o->size, err));
-    rx_params initial = {.tensors = {{"graph", vectors, {RX_UNIFORM, 1}, RX_FIXED}},
-                         .n_tensors = 1};
-    rx_params_initialise(&initial, t->k, o->seed);
+    rx_param table = {"graph", vectors, .initial = {RX_UNIFORM, 1}};
+    rx_params initial = {t->k, .tensors = {&table, 1, 1}};
+    rx_params_initialise(&initial, o->seed);
     t->k->unit_rows(*vectors, NULL, vectors->rows);
 
     size_t facts = t->graph->facts.splits[RX_TRAIN].count, batch = rx_min(o->batch_size, facts);
@@ -163,7 +163,7 @@ static rx_update adam(double rate, size_t step)
 {
     const float beta1 = 0.9F, beta2 = 0.999F;
     return (rx_update){true,  1,     (float)rate / (1 - powf(beta1, (float)step)), beta1,
-                       beta2, 1e-8F, 1 / sqrtf(1 - powf(beta2, (float)step))};
+                       beta2, 1e-8F, 1 / sqrtf(1 - powf(beta2, (float)step)),      0};
 }
 
 static rx_status run_epoch(training *t, size_t epoch, rx_error *err)

@@ -126,7 +126,7 @@ static void carry_rest(void *context)
     for (unsigned i = 0; i < LOSS; i++) spare[i] = (float)(x->votes >> i & 1);
     spare[LOSS] = g->loss;
     k->upload(tail, spare, sizeof spare);
-    rx_tensors_sum(x->group, g->dense.data + g->late, g->dense.cols - g->late);
+    rx_tensors_sum(x->group, g->dense.data, g->dense.cols);
     k->download(spare, tail, sizeof spare);
     g->loss = spare[LOSS];
     for (unsigned i = 0; i < LOSS; i++) x->votes |= (unsigned)(spare[i] > 0) << i;
@@ -136,10 +136,7 @@ void rx_exchange_start_sum(rx_exchange *x, rx_gradient *g, unsigned votes)
 {
     x->gradient = g;
     x->votes = votes;
-    if (g->late)
-        rx_group_start_job(x->group, carry_rest, x);
-    else if (rx_group_size(x->group) > 1)
-        carry_rest(x);
+    if (rx_group_size(x->group) > 1) carry_rest(x);
 }
 
 rx_status rx_exchange_end_sum(rx_exchange *x, unsigned *votes, rx_status status, rx_error *err)
@@ -147,12 +144,11 @@ rx_status rx_exchange_end_sum(rx_exchange *x, unsigned *votes, rx_status status,
     if (rx_group_size(x->group) == 1) return status;
     rx_gradient *g = x->gradient;
     rx_group_join_job(x->group);
-    rx_tensors_sum(x->group, g->dense.data, g->late);
     g->words = &x->total;
     *votes = x->votes;
     /* A device that has just failed gave the sum zeros, and took zeros for the votes. */
     if (status == RX_OK) status = x->pass.k->sync(err);
-    if (g->late || rx_tensors_on_devices(x->group)) RX_TRY(rx_group_agree(x->group, status, err));
+    if (rx_tensors_on_devices(x->group)) RX_TRY(rx_group_agree(x->group, status, err));
     if (*votes & RX_VOTE_FAILED) agree(x, x->status);
     return outcome(x, err);
 }

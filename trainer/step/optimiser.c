@@ -137,7 +137,7 @@ void rx_optimiser_apply(rx_optimiser *o, const rx_gradient *g, const int32_t *id
     t.ids = ids;
     t.update = update_of(&o->options, norm, rate, step);
     rx_on_threads(o->threads, apply, &t);
-    rx_model_refresh(o->model, o->threads);
+    rx_model_refresh_trained(o->model, o->threads);
 }
 
 void rx_optimiser_free(rx_optimiser *o)

@@ -5,7 +5,6 @@
 #include "model/network.h"
 #include "trainer/step/exchange.h"
 #include "trainer/step/instances.h"
-#include "trainer/step/overlap.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -20,7 +19,6 @@ struct rx_stepper {
     rx_executor *executor;
     rx_instances instances;
     rx_exchange exchange;
-    rx_overlap stages;
     rx_optimiser optimiser;
 
     /* The step in hand. */
@@ -39,8 +37,6 @@ rx_status rx_stepper_create(rx_stepper **out, rx_model *model, const rx_dataset 
     *st = (rx_stepper){.model = model, .group = group, .seed = seed};
     rx_status s = rx_executor_create(&st->executor, model, rx_dataset_about(data), threads,
                                      threads * SELECTION_CACHE, err);
-    st->stages =
-        (rx_overlap){.executor = st->executor, .exchange = &st->exchange, .threads = threads};
     if (s == RX_OK) s = rx_exchange_init(&st->exchange, group, model->k, model->words, err);
     if (s == RX_OK) s = rx_optimiser_init(&st->optimiser, model, options, threads, err);
     if (s != RX_OK) {
@@ -73,13 +69,12 @@ static rx_status select_sentences(rx_stepper *st, rx_status s, rx_error *err)
     return RX_OK;
 }
 
-static rx_status differentiate(rx_stepper *st, bool staged, rx_error *err)
+static rx_status differentiate(rx_stepper *st, rx_error *err)
 {
     rx_work work;
     float scale = 1 / (float)st->step->batch->size;
     RX_TRY(rx_instances_share(&st->instances, &work, st->group, err));
-    return staged ? rx_overlap_run(&st->stages, &st->gradient, &work, scale, err)
-                  : rx_executor_differentiate(st->executor, &st->gradient, &work, scale, err);
+    return rx_executor_differentiate(st->executor, &st->gradient, &work, scale, err);
 }
 
 static rx_status update(rx_pass *pass, void *context, rx_error *err)
@@ -115,16 +110,13 @@ rx_status rx_stepper_run(rx_stepper *stepper, rx_step_result *result, const rx_s
     result->sentences = st->instances.sentences;
     lap(st, RX_PHASE_READING);
     if (st->model->options.level == RX_BAG_LEVEL) RX_TRY(select_sentences(st, s, err));
-    bool staged = rx_overlap_pays(&st->stages, s == RX_OK ? &st->instances : NULL);
     rx_exchange_begin(&st->exchange);
-    if (s == RX_OK) s = differentiate(st, staged, err);
+    if (s == RX_OK) s = differentiate(st, err);
     lap(st, RX_PHASE_COMPUTE);
     RX_TRY(rx_exchange_meet(&st->exchange, &st->gradient, s, err));
     lap(st, RX_PHASE_WAITING);
     rx_exchange_start_sum(&st->exchange, &st->gradient, step->votes);
     lap(st, RX_PHASE_EXCHANGE);
-    if (st->gradient.late) s = rx_executor_complete(st->executor, &st->gradient, err);
-    lap(st, RX_PHASE_COMPUTE);
     RX_TRY(rx_exchange_end_sum(&st->exchange, &result->votes, s, err));
     lap(st, RX_PHASE_EXCHANGE);
     s = rx_pass_run(&st->exchange.pass, update, st, err);
@@ -145,6 +137,5 @@ void rx_stepper_destroy(rx_stepper *stepper)
     rx_exchange_free(&stepper->exchange);
     rx_instances_free(&stepper->instances);
     rx_executor_destroy(stepper->executor);
-    rx_overlap_free(&stepper->stages);
     free(stepper);
 }

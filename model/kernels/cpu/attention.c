@@ -108,3 +108,39 @@ void KERNEL(margin_loss)(rx_mat loss, rx_mat y, rx_mat targets, float scale)
         *rx_row(loss, i) = scale * sum;
     }
 }
+
+void KERNEL(sigmoid_rows)(rx_mat y)
+{
+    for (size_t i = 0; i < y.rows; i++)
+        for (size_t j = 0; j < y.cols; j += LANES) {
+            vec x = load(rx_row(y, i) + j, y.cols - j);
+            activate(&x, 1, 0);
+            store(rx_row(y, i) + j, x, y.cols - j);
+        }
+}
+
+/* The loss of a logit x is max(x, 0) - target x - log sigmoid(|x|). A lane multiplies up to 32 of
+ * those sigmoids, none under a half, before one logarithm is taken. */
+void KERNEL(sigmoid_loss)(rx_mat loss, rx_mat y, rx_mat targets, float scale)
+{
+    for (size_t i = 0; i < y.rows; i++) {
+        float sum = 0;
+        for (size_t left = 0; left < y.cols; left += (size_t)32 * LANES) {
+            vec linear = {0}, product = splat(1);
+            for (size_t j = left; j < rx_min(y.cols, left + (size_t)32 * LANES); j += LANES) {
+                size_t n = y.cols - j;
+                vec x = load(rx_row(y, i) + j, n), target = load(rx_row(targets, i) + j, n), p = x;
+                activate(&p, 1, 0);
+                linear += larger((vec){0}, x) - target * x;
+                product *= larger(p, 1 - p);
+                store(rx_row(y, i) + j, scale * (p - target), n);
+            }
+            double all = 1;
+            for (size_t lane = 0; lane < rx_min(LANES, y.cols); lane++) all *= product[lane];
+            size_t count = rx_min(y.cols - left, (size_t)32 * LANES); /* unused lanes gave halves */
+            size_t unused = y.cols > LANES ? rx_round_up(count, LANES) - count : 0;
+            sum += total(linear) - (float)log(ldexp(all, (int)unused));
+        }
+        *rx_row(loss, i) = scale * sum;
+    }
+}

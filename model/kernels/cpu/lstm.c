@@ -1,6 +1,6 @@
 /* An LSTM layer's recurrence. Each time step is one product over the sequences still running,
  * read where they lie, and one pass over all four gates while they are in the cache. */
-#include "model/kernels/cpu/cpu.h"
+#include "model/kernels/cpu/gemm.h"
 
 enum { GROUP = 120 }; /* sequences that advance together */
 

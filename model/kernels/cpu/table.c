@@ -63,15 +63,14 @@ static rx_status synchronise(rx_error *err)
 #define QUOTE_(name) #name
 #define QUOTE(name) QUOTE_(name)
 #define ENTRY(name) .name = KERNEL(name),
-#define COMMON \
-    .microbatch_tokens = MICROBATCH_TOKENS, .memory = {alloc, free}, .upload = transfer, \
-    .download = transfer, .stage = stage, .enter = enter, .leave = leave, .sync = synchronise, \
-    RX_CPU_KERNELS(ENTRY)
 
-const rx_kernels KERNEL(table) = {
-    .name = QUOTE(RX_ISA), .pack_forward = KERNEL(pack_forward), COMMON};
-
-#if CAN_PAIR
-const rx_kernels rx_table_avx512_zen = {
-    .name = "avx512-zen", .pack_forward = KERNEL(pack_paired), COMMON};
-#endif
+const rx_kernels KERNEL(table) = {.name = QUOTE(RX_ISA),
+                                  .microbatch_tokens = MICROBATCH_TOKENS,
+                                  .memory = {alloc, free},
+                                  .upload = transfer,
+                                  .download = transfer,
+                                  .stage = stage,
+                                  .enter = enter,
+                                  .leave = leave,
+                                  .sync = synchronise,
+                                  RX_CPU_KERNELS(ENTRY)};

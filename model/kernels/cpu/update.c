@@ -30,7 +30,8 @@ static void sgd(float *restrict w, const float *restrict gradient, size_t n, rx_
 static void adam(float *restrict w, float *restrict first, float *restrict second,
                  const float *restrict gradient, size_t n, rx_update u)
 {
-    for (size_t j = 0; j < n; j++) w[j] += rx_adam_change(first + j, second + j, gradient[j], &u);
+    for (size_t j = 0; j < n; j++)
+        w[j] = w[j] - u.decay * w[j] + rx_adam_change(first + j, second + j, gradient[j], &u);
 }
 
 void KERNEL(update)(rx_mat w, rx_mat first, rx_mat second, rx_mat g, const int32_t *ids,

@@ -1,7 +1,7 @@
 /* model/kernels/cpu/vec.h: the vector type of the instruction set being compiled for.
  *
- * Every file in this folder is compiled once for each set, with RX_ISA naming it. This header is
- * the only place that tells them apart. */
+ * Every file in this folder is compiled once for each set, with RX_ISA naming it. Only this header
+ * and the product's tile tell them apart. */
 #pragma once
 
 #include <math.h>
@@ -111,6 +111,16 @@ INLINE float total(vec x)
 #else
     UNROLL for (int half = LANES / 2; half; half /= 2) for (int i = 0; i < half; i++) x[i] +=
         x[i + half];
+    return x[0];
+#endif
+}
+
+INLINE float greatest(vec x)
+{
+#if LANES == 16
+    return _mm512_reduce_max_ps(x);
+#else
+    for (int i = 1; i < LANES; i++) x[0] = x[i] > x[0] ? x[i] : x[0];
     return x[0];
 #endif
 }

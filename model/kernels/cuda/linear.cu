@@ -60,8 +60,9 @@ static void unpad(rx_mat y, rx_mat x, rx_mat bias)
     });
 }
 
-template <class Real> static size_t packed_size(size_t outputs, size_t inputs)
+template <class Real> static size_t packed_size(const rx_packed *p)
 {
+    const size_t outputs = p->w.rows, inputs = p->w.cols;
     return round_width(outputs) * round_width(inputs) * sizeof(Real) / sizeof(float);
 }
 
