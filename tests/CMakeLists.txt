@@ -14,6 +14,10 @@ foreach(source ${programs})
   add_test(NAME ${name} COMMAND ${name})
 endforeach()
 
+# Lets tests/cli/test_tokenizers.py see the ids of word pieces.
+add_executable(cut_words tools/cut_words.c)
+target_link_libraries(cut_words PRIVATE rx_shards)
+
 # The example is built here too, so that it gets the project's warnings and lint.
 add_executable(example_predict ../examples/predict.c)
 target_include_directories(example_predict PRIVATE ../model/api)
