@@ -6,7 +6,7 @@ import re
 
 from harness import ROOT, json_lines, relix
 
-DOCS = (ROOT / "docs" / "data.md").read_text()
+DOCS = (ROOT / "docs" / "formats.md").read_text()
 EXAMPLES = dict(re.findall(r"^### (\w+)\n.*?```\w+\n(.*?)```", DOCS, re.S | re.M))
 
 
