@@ -7,7 +7,7 @@ from typing import Any
 
 from relix.errors import Error, InputError
 
-SCORES, ATTENTION, SENTENCE_LEVEL, BAG_LEVEL = 1, 2, 4, 8
+SCORES, ATTENTION, SENTENCE_LEVEL, BAG_LEVEL, PER_RECORD = 1, 2, 4, 8, 32
 
 
 class Cause(ctypes.Structure):

@@ -18,3 +18,7 @@ class RecordError(InputError):
     def __init__(self, message: str, answers: Sequence[dict[str, Any]] = ()) -> None:
         super().__init__(message)
         self.answers = list(answers)
+
+
+class Stopped(Error):
+    """Training stopped with a checkpoint, as at `max_time`. The same call resumes it."""
