@@ -16,6 +16,13 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 # What is installed keeps using the MPI and the libraries that it was built with, wherever they are.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+if(SKBUILD) # pip builds the wheel, whose package holds the command if there is an MPI to link it to
+  set(CMAKE_INSTALL_BINDIR relix/bin)
+  find_package(MPI COMPONENTS C)
+  if(NOT MPI_FOUND)
+    set(RELIX_LIBRARY_ONLY ON)
+  endif()
+endif()
 include(GNUInstallDirs)
 
 # Replicas must agree to the bit on any processor, so only the kernels may fuse a*b+c.
@@ -68,6 +75,10 @@ include(cmake/library.cmake)
 include(cmake/python.cmake)
 if(RELIX_CUDA AND NOT RELIX_LIBRARY_ONLY)
   include(cmake/cuda.cmake)
+endif()
+
+if(NOT SKBUILD)
+  include(packaging/debian.cmake)
 endif()
 
 if(RELIX_TESTS AND NOT RELIX_LIBRARY_ONLY)

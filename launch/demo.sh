@@ -10,6 +10,8 @@ build=$(cd "${RELIX_BUILD:-$root/build}" && pwd)
 source "$root/launch/packages.sh"
 RELIX_VENV=${RELIX_VENV:-$build/venv}
 python_environment "$root/python/requirements.txt"
+# So that `import relix` finds the package that was just built.
+echo "$build/python" >"$("$RELIX_VENV/bin/python" -c 'import site; print(site.getsitepackages()[0])')/relix.pth"
 mkdir -p "$build/demo"
 cd "$build/demo"
 rm -rf corpus data sentences bags report # an earlier demo's

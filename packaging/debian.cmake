@@ -1,0 +1,12 @@
+# The Debian package: `cpack --config BUILD/CPackConfig.cmake` packs what `cmake --install` installs.
+set(CPACK_GENERATOR DEB)
+set(CPACK_PACKAGE_CONTACT "The relix developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Train relation extractors, and run them on new text")
+set(CPACK_PACKAGE_DESCRIPTION "The relix command, its C library, and the Python code behind its reports.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "openmpi-bin, python3-jinja2, python3-matplotlib")
+install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DOCDIR}" RENAME copyright)
+include(CPack)
