@@ -52,7 +52,7 @@ def _write_table(rows: Iterable[Iterable[Any]], path: Path) -> str:
 def triples(source: Source | None, path: Path) -> str | None:
     """The file of triples, each (head, relation, tail) or a dict with those keys."""
     if source is None or isinstance(source, str | os.PathLike):
-        return source and argument(source)
+        return None if source is None else argument(source)
     columns = ("head", "relation", "tail")
 
     def cells(number: int, triple: Any) -> list[Any]:
@@ -67,7 +67,7 @@ def triples(source: Source | None, path: Path) -> str | None:
 def names(source: StrPath | Mapping[str, str | Iterable[str]] | Iterable[str] | None, path: Path) -> str | None:
     """The file of names, from each entity's id to its names. In a plain list each name is its own id."""
     if source is None or isinstance(source, str | os.PathLike):
-        return source and argument(source)
+        return None if source is None else argument(source)
     entities = source.items() if isinstance(source, Mapping) else ((name, name) for name in source)
     rows = ([entity, *([given] if isinstance(given, str) else given)] for entity, given in entities)
     path.write_text("".join("\t".join(" ".join(str(cell).split()) for cell in row) + "\n" for row in rows), "utf-8")

@@ -117,12 +117,12 @@ def _html(answer: Answer) -> str:
     if "error" in answer:
         return f"<i>{escape(answer['error'])}</i>"
     if "head" in answer:  # a fact
-        quotes = (_marked(e["text"], [(*e[role], role) for role in ROLES]) for e in answer.get("evidence", ()))
+        quotes = (_marked(e["text"], [(e[r][0], e[r][1], r) for r in ROLES]) for e in answer.get("evidence", ()))
         return _triple(answer["head"], answer, answer["tail"]) + f"<blockquote>{''.join(quotes)}</blockquote>"
     if "entities" in answer:
         spans = [(e["start"], e["end"], "entity", e["name"]) for e in answer["entities"]]
     else:
-        spans = [(*answer[role]["pos"], role, answer[role].get("name")) for role in ROLES]
+        spans = [(answer[r]["pos"][0], answer[r]["pos"][1], r, answer[r].get("name")) for r in ROLES]
     sentence = _find_sentence(answer)
     # Offsets do not count a record's own markup, such as <e1>, so a span is marked only where it holds its name.
     marks = [(a, b, colour) for a, b, colour, name in spans if _text(sentence, a, b).split() == str(name).split()]

@@ -16,7 +16,7 @@ from relix.answers import Answers
 from relix.errors import InputError, RecordError
 
 Device = Literal["cpu", "cuda"]
-Precision = Literal["fp32", "bf16"]
+Precision = Literal["auto", "fp32", "bf16", "int16", "int8"]
 
 _CUTS = {"threshold", "min_precision"}
 _LEVELS = {None: 0, "sentence": _native.SENTENCE_LEVEL, "bag": _native.BAG_LEVEL}
@@ -42,7 +42,7 @@ class Model:
         tagger: StrPath | None = None,
         kg: StrPath | None = None,
         device: Device = "cpu",
-        precision: Precision = "fp32",
+        precision: Precision = "auto",
         threshold: float | None = None,
         min_precision: float | None = None,
     ) -> None:

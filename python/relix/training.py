@@ -77,8 +77,10 @@ def train(
         folder = Path(str(data))
     else:
         of_import, of_train = _program.option_names("import"), _program.option_names("train")
+        if unknown := options.keys() - of_import - of_train:  # refused before the import, which may take long
+            _program.run("train", *flags({name: options[name] for name in unknown}))
         importing = {name: value for name, value in options.items() if name in of_import}
-        options = {name: value for name, value in options.items() if name in of_train or name not in of_import}
+        options = {name: value for name, value in options.items() if name in of_train}
         folder = _import(_splits(data, dev, test), importing, RUNS if out is None else Path(out).absolute().parent)
     run = _own_folder(folder, options) if out is None else Path(out)
     if _program.in_notebook() or sys.stderr.isatty():

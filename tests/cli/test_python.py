@@ -1,13 +1,17 @@
 """The Python binding, held against the command."""
 
 import copy
+import datetime
 import gc
 import multiprocessing
 import pickle
 import subprocess
 import sys
 import threading
+import uuid
 from concurrent.futures import ThreadPoolExecutor
+from decimal import Decimal
+from html.parser import HTMLParser
 
 import numpy as np
 import pytest
@@ -18,13 +22,6 @@ from package import corpus, held_out, needs_plain_build, trained
 pytestmark = needs_plain_build
 GOOD = {"text": "Ada lebt in Köln.", "h": {"pos": [0, 3]}, "t": {"pos": [12, 16]}}
 BAD = {"id": "far", "text": "Too short.", "h": {"pos": [0, 3]}, "t": {"pos": [50, 60]}}
-
-
-@pytest.fixture(scope="module")
-def api():
-    import relix
-
-    return relix
 
 
 @pytest.fixture(scope="module")
@@ -63,6 +60,70 @@ def test_a_bad_record_is_named_and_the_rest_are_not_lost(api, model):
     assert [(a["id"], "error" in a) for a in kept] == [(1, False), ("far", True), (3, False)]
 
 
+@pytest.mark.parametrize("place", [0, 1, 2])
+@pytest.mark.parametrize("bad", [{**GOOD, "text": "Ada \udc00"}, {**GOOD, "tags": {1}}, {**GOOD, "n": 2**70}, None])
+def test_a_record_without_a_json_form_fails_alone(model, bad, place):
+    records = [GOOD, GOOD]
+    records.insert(place, bad)
+    kept, wanted = model.predict(records, errors="keep"), model.predict([GOOD] * 3)
+    failed = kept.pop(place)
+    assert failed.keys() == {"id", "error"} and failed["id"] == wanted.pop(place)["id"]
+    assert failed["error"].startswith(f"records:{place + 1}: ") and kept == wanted
+    assert [a.keys() for a in model.predict([bad], errors="keep")] == [{"id", "error"}]
+
+
+def test_ids_come_back_as_they_were_given(model):
+    ids = [4, "4", np.int64(7), 2.5, Decimal(9), uuid.UUID(int=1), ("a", 1), 2**70, 0, "\x011"]
+    unused = {"price": Decimal("1.5"), "day": datetime.date(2020, 1, 1), 3: "a numbered column"}
+    answers = model.predict([{**GOOD, **unused, "id": given} for given in ids])
+    assert [(a["id"], type(a["id"])) for a in answers] == [(given, type(given)) for given in ids]
+    assert model.predict([{**BAD, "id": 4}], errors="keep")[0]["id"] == 4
+    (bag,) = model.predict([{**GOOD, "id": 5}], level="bag")
+    assert bag["id"] == bag["evidence"] == 5
+
+
+def test_tables_give_their_rows_and_answers_make_a_table(model):
+    import pandas
+    import pyarrow
+
+    records = held_out()[:9]
+    wanted = model.predict(records)
+    assert model.predict(pandas.DataFrame(records)) == model.predict(pyarrow.Table.from_pylist(records)) == wanted
+    frame = wanted.to_pandas()
+    assert list(frame["head"]) == [a["h"]["name"] for a in wanted] and frame["tail_end"][3] == wanted[3]["t"]["pos"][1]
+    assert list(frame["score"]) == [a["score"] for a in wanted]
+
+
+class Page(HTMLParser):
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.marked = set(), "", []
+        self.feed(html)
+
+    def handle_starttag(self, tag, _):
+        self.tags.add(tag)
+
+    def handle_data(self, data):
+        self.text += data
+        self.last = data
+
+    def handle_endtag(self, tag):
+        if tag == "mark":
+            self.marked.append(self.last)
+
+
+def test_an_answer_shows_as_its_sentence_and_text_stays_text(model):
+    text = "<script>alert(1)</script> 😀 <img src=x> met Köln &amp; $x$"
+    records = [GOOD, {"id": 4, "text": text, "h": "<img src=x>", "t": "Köln"}, {**BAD, "id": "<svg>"}]
+    answers = model.predict(records, errors="keep")
+    one, whole = Page(answers[1]._repr_html_()), Page(answers._repr_html_())
+    assert one.text.startswith(text) and answers[1]["relation"] in one.text and one.text in whole.text
+    assert one.marked[:2] == ["<img src=x>", "Köln"]
+    assert whole.tags == {"div", "mark", "b", "small", "i"}
+    twins = model.predict([{**GOOD, "id": "x"}, {**records[1], "id": "x"}])
+    assert GOOD["text"] not in Page(twins[1]._repr_html_()).text
+
+
 def test_mistakes_name_their_cause(api, model, tmp_path):
     (tmp_path / "cut.safetensors").write_bytes((trained("sentence") / "model.safetensors").read_bytes()[:-10])
     for call, kind, words in [
@@ -72,8 +133,8 @@ def test_mistakes_name_their_cause(api, model, tmp_path):
         (lambda: api.load(trained("sentence"), threads=-1), api.InputError, "threads"),
         (lambda: model.predict(GOOD), TypeError, "list of dicts"),
         (lambda: model.predict([GOOD, "Ada"]), TypeError, "record 2"),
-        (lambda: model.predict([{**GOOD, "id": "\ud800"}]), api.InputError, "record 1"),
-        (lambda: model.predict([{**GOOD, "id": {1}}]), api.InputError, "record 1.*set"),
+        (lambda: model.predict([{**GOOD, "id": "\ud800", "text": "\ud800"}]), api.InputError, "records:1"),
+        (lambda: model.predict([{**GOOD, "tags": {1}}]), api.InputError, "records:1.*set"),
         (lambda: model.predict([GOOD], level="bags"), api.InputError, "'bags'"),
     ]:
         with pytest.raises(kind, match=words):
