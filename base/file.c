@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/mman.h>
@@ -131,6 +132,29 @@ rx_status rx_file_write(const char *path, const void *data, size_t size, rx_erro
     RX_TRY(rx_atomic_open(&file, path, err));
     fwrite(data, 1, size, file.stream);
     return rx_atomic_commit(&file, err);
+}
+
+static const char *temporary_folder(const char *folder)
+{
+    if (!folder || !*folder) folder = getenv("TMPDIR");
+    return folder && *folder ? folder : P_tmpdir;
+}
+
+rx_status rx_temporary_fail(const char *folder, rx_error *err)
+{
+    return RX_FAIL(err, RX_EIO, "cannot use a temporary file in %s: %s", temporary_folder(folder),
+                   strerror(errno));
+}
+
+rx_status rx_temporary_open(FILE **out, const char *folder, rx_error *err)
+{
+    rx_path path = rx_path_of("%s/relix-sort-XXXXXX", temporary_folder(folder));
+    int fd = mkostemp(path.text, O_CLOEXEC);
+    if (fd < 0) return rx_temporary_fail(folder, err);
+    unlink(path.text);
+    if ((*out = fdopen(fd, "wb"))) return RX_OK;
+    close(fd);
+    return RX_NO_MEMORY(err, "a temporary file");
 }
 
 static rx_lock *newest_lock;

@@ -57,6 +57,12 @@ void rx_atomic_discard(rx_atomic_file *file);
 /* Open, write and commit in one. */
 rx_status rx_file_write(const char *path, const void *data, size_t size, rx_error *err);
 
+/* A file without a name, to write and read back: in `folder`, or if that is NULL in $TMPDIR. */
+rx_status rx_temporary_open(FILE **out, const char *folder, rx_error *err);
+
+/* The failure to use such a file, for the cause in errno. */
+rx_status rx_temporary_fail(const char *folder, rx_error *err);
+
 /* Keeps other jobs out of a folder, until it is released or the process ends. It is a lock on a
  * regular file, because NFS shows a folder's own lock to one host only. Starts zeroed. */
 typedef struct rx_lock {

@@ -176,6 +176,20 @@ void rx_group_broadcast_from(rx_group *group, size_t rank, void *bytes, size_t s
                           group->comm));
 }
 
+void rx_group_send(rx_group *group, size_t to, const void *bytes, size_t size)
+{
+    MPI_Request request;
+    MPI_Isend(bytes, (int)size, MPI_BYTE, (int)to, 0, group->comm, &request);
+    await(group, &request, 1, group->rank > 0);
+}
+
+void rx_group_receive(rx_group *group, size_t from, void *bytes, size_t size)
+{
+    MPI_Request request;
+    MPI_Irecv(bytes, (int)size, MPI_BYTE, (int)from, 0, group->comm, &request);
+    await(group, &request, 1, group->rank > 0);
+}
+
 void rx_group_counts(rx_group *group, size_t *counts, size_t mine)
 {
     counts[group->rank] = mine;

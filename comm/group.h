@@ -51,6 +51,11 @@ void rx_group_sum(rx_group *group, float *values, size_t count);
 void rx_group_broadcast(rx_group *group, void *bytes, size_t size);
 void rx_group_broadcast_from(rx_group *group, size_t rank, void *bytes, size_t size);
 
+/* Not collective. A message of under 2 GiB between two ranks, who agree on its size. All ranks but
+ * the first wait asleep. */
+void rx_group_send(rx_group *group, size_t to, const void *bytes, size_t size);
+void rx_group_receive(rx_group *group, size_t from, void *bytes, size_t size);
+
 /* Gives every rank each rank's number, in counts[0..size). */
 void rx_group_counts(rx_group *group, size_t *counts, size_t mine);
 

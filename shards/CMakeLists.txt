@@ -5,6 +5,7 @@ relix_find(unistring uniwbrk.h unistring)
 relix_find(yajl yajl/yajl_parse.h yajl)
 relix_find(csv csv.h csv)
 relix_find(icu unicode/ubrk.h icuuc)
+relix_find(serd-0 serd/serd.h serd-0)
 find_program(PROTOC protoc REQUIRED)
 find_program(PROTOC_GEN_C protoc-gen-c REQUIRED)
 
@@ -21,4 +22,4 @@ target_sources(rx_shards PRIVATE "${generated}/instance.pb-c.c")
 target_include_directories(rx_shards SYSTEM PRIVATE "${generated}")
 target_link_libraries(rx_shards PUBLIC rx_base
                       PRIVATE dep::protobuf-c dep::zstd dep::archive dep::unistring dep::yajl dep::csv
-                              dep::icu)
+                              dep::icu dep::serd-0)

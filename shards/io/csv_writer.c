@@ -22,13 +22,18 @@ static void begin_cell(rx_csv_writer *csv)
     if (csv->cells++) putc(',', csv->out);
 }
 
+bool rx_looks_like_formula(rx_word text)
+{
+    rx_word trimmed = rx_trim(text);
+    return trimmed.size && strchr("=+-@", *trimmed.text);
+}
+
 /* All text is quoted, since some spreadsheets also split at semicolons and tabs. */
 void rx_csv_text(rx_csv_writer *csv, rx_word text)
 {
     begin_cell(csv);
     if (!text.size) return;
-    rx_word trimmed = rx_trim(text);
-    fputs(trimmed.size && strchr("=+-@", *trimmed.text) ? "\"'" : "\"", csv->out);
+    fputs(rx_looks_like_formula(text) ? "\"'" : "\"", csv->out);
     for (size_t i = 0; i < text.size; i++) {
         if (text.text[i] == '"') putc_unlocked('"', csv->out);
         putc_unlocked(text.text[i], csv->out);

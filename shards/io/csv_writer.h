@@ -20,6 +20,9 @@ bool rx_is_csv_path(const char *path);
 /* Starts a file with its header, whose headings are given as one line: "head,relation,tail". */
 rx_csv_writer rx_csv_begin(FILE *out, const char *header);
 
+/* Whether the text gets the apostrophe. */
+bool rx_looks_like_formula(rx_word text);
+
 /* "None" gives an empty cell. The text need not end in a NUL. */
 void rx_csv_text(rx_csv_writer *csv, rx_word text);
 void rx_csv_count(rx_csv_writer *csv, uint64_t count);

@@ -3,7 +3,6 @@
 #include "base/array.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -67,33 +66,18 @@ static rx_sort_item item_at(const char *bytes)
     return item;
 }
 
-static rx_status fail_on_file(const rx_sorter *s, rx_error *err)
-{
-    return RX_FAIL(err, RX_EIO, "cannot use a temporary file in %s: %s", s->folder.text,
-                   strerror(errno));
-}
-
 rx_status rx_sorter_create(rx_sorter **out, const char *folder, size_t memory, rx_error *err)
 {
     rx_sorter *s = *out = calloc(1, sizeof *s);
     if (!s) return RX_NO_MEMORY(err, "sorting");
-    if (!folder) folder = getenv("TMPDIR");
-    s->folder = rx_path_of("%s", folder && *folder ? folder : P_tmpdir);
+    s->folder = rx_path_of("%s", folder ? folder : "");
     s->memory = memory;
     return RX_OK;
 }
 
 static rx_status open_file(rx_sorter *s, rx_error *err)
 {
-    rx_path path = rx_path_of("%s/relix-sort-XXXXXX", s->folder.text);
-    int fd = mkostemp(path.text, O_CLOEXEC);
-    if (fd < 0) return fail_on_file(s, err);
-    unlink(path.text);
-    s->file = fdopen(fd, "wb");
-    if (!s->file) {
-        close(fd);
-        return RX_NO_MEMORY(err, "sorting");
-    }
+    RX_TRY(rx_temporary_open(&s->file, s->folder.text, err));
     setvbuf(s->file, s->write_buffer, _IOFBF, sizeof s->write_buffer);
     return RX_OK;
 }
@@ -111,7 +95,7 @@ static rx_status spill(rx_sorter *s, rx_error *err)
         const char *item = s->bytes.at + s->slots.at[i].offset;
         fwrite_unlocked(item, 1, header_at(item).total, s->file);
     }
-    if (fflush(s->file) != 0 || ferror(s->file)) return fail_on_file(s, err);
+    if (fflush(s->file) != 0 || ferror(s->file)) return rx_temporary_fail(s->folder.text, err);
     RX_TRY(RX_PUSH(s->runs, err, (run){.next = s->written, .end = s->written + s->bytes.count}));
     s->written += s->bytes.count;
     s->bytes.count = s->slots.count = 0;
@@ -145,7 +129,7 @@ static rx_status fill(rx_sorter *s, run *r, size_t needed, rx_error *err)
     size_t size = rx_min(goal - have, r->end - r->next);
     errno = EIO;
     if (pread(fileno(s->file), r->buffer.at + have, size, (off_t)r->next) != (ssize_t)size)
-        return fail_on_file(s, err);
+        return rx_temporary_fail(s->folder.text, err);
     r->next += size;
     r->buffer.count = have + size;
     r->used = 0;

@@ -151,8 +151,8 @@ static rx_status take_fact(reading *r, rx_word line, rx_error *err)
     return RX_OK;
 }
 
-rx_status rx_openke_read(rx_triples *t, rx_openke_ids *ids, const char *folder,
-                         const rx_table *only, rx_error *err)
+rx_status rx_openke_read_unsettled(rx_triples *t, rx_openke_ids *ids, const char *folder,
+                                   const rx_table *only, rx_error *err)
 {
     static const char *const names[RX_SPLITS] = {"train2id.txt", "valid2id.txt", "test2id.txt"};
     RX_TRY(read_names(&t->entities, ids, folder, "entity2id.txt", only, err));
@@ -165,9 +165,16 @@ rx_status rx_openke_read(rx_triples *t, rx_openke_ids *ids, const char *folder,
         if (rx_find_packed(&path, folder, names[split]) ||
             (split == RX_TRAIN && rx_find_packed(&path, folder, "triple2id.txt")))
             s = read_file(&r, path.text, err);
-        rx_triples_settle(t, split);
     }
     return s;
+}
+
+rx_status rx_openke_read(rx_triples *t, rx_openke_ids *ids, const char *folder,
+                         const rx_table *only, rx_error *err)
+{
+    RX_TRY(rx_openke_read_unsettled(t, ids, folder, only, err));
+    for (rx_split split = RX_TRAIN; split < RX_SPLITS; split++) rx_triples_settle(t, split);
+    return RX_OK;
 }
 
 bool rx_find_packed(rx_path *out, const char *folder, const char *name)

@@ -17,5 +17,9 @@ typedef struct {
 rx_status rx_openke_read(rx_triples *t, rx_openke_ids *ids, const char *folder,
                          const rx_table *only, rx_error *err);
 
+/* The same, leaving the facts as the files have them: unsorted, and with any repeats. */
+rx_status rx_openke_read_unsettled(rx_triples *t, rx_openke_ids *ids, const char *folder,
+                                   const rx_table *only, rx_error *err);
+
 /* Finds FOLDER/NAME, as it is or compressed. */
 bool rx_find_packed(rx_path *out, const char *folder, const char *name);

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "shards/io/input.h"
 #include "shards/store/dataset.h"
 
 typedef struct {
@@ -25,7 +26,10 @@ rx_status rx_triples_add(rx_triples *t, rx_split split, const rx_word names[3], 
 /* Sorts a split's facts, and drops repeats. */
 void rx_triples_settle(rx_triples *t, rx_split split);
 
-/* A table of names, with or without a header. Read train first. */
+/* A table of names, with or without a header. Read train first. The caller settles the split. */
+rx_status rx_triples_read_table(rx_triples *t, rx_split split, rx_input *in, rx_error *err);
+
+/* Such a table or N-Triples, by its path. */
 rx_status rx_triples_read_named(rx_triples *t, rx_split split, const char *path, rx_error *err);
 
 /* Every relation of DATA but the negative one. An entity goes by its id, or else by its name. */

@@ -2,7 +2,7 @@
  * titles. Without one, every line is a head, a relation and a tail. */
 #include "base/guard.h"
 #include "shards/io/cells.h"
-#include "shards/kg/triples.h"
+#include "shards/kg/ntriples.h"
 #include "shards/text/text.h"
 
 #include <stdlib.h>
@@ -27,7 +27,7 @@ typedef struct {
     size_t at[PARTS];
     rx_word header; /* "none" without one */
     size_t first_line;
-    rx_input in;
+    rx_input *in;
     rx_arena scratch, kept;
 } reading;
 
@@ -86,7 +86,7 @@ static bool is_comment(rx_word line)
  */
 static rx_status recognise(reading *r, rx_error *err)
 {
-    rx_input *in = &r->in;
+    rx_input *in = r->in;
     size_t votes[sizeof delimiters - 1] = {0}, best = 0;
     bool has_tab = false;
     for (size_t lines = 0, end = 0; lines < GLIMPSED_LINES; lines++) {
@@ -131,22 +131,22 @@ static rx_status take_row(reading *r, rx_word line, rx_error *err)
     rx_cells cells = cells_of(&r->dialect, line, !headed, &r->scratch);
     if (!cells.filled) return RX_OK;
     if (!headed && cells.count == 1 && rx_parse_integer(&(int64_t){0}, rx_trim(cells.at[0])))
-        rx_input_fail(&r->in, "the line is a count, as in OpenKE's files; name their folder");
+        rx_input_fail(r->in, "the line is a count, as in OpenKE's files; name their folder");
     if (!headed && cells.count != PARTS)
-        rx_input_fail(&r->in,
+        rx_input_fail(r->in,
                       "expected a head, a relation and a tail, and found %zu field%s; a file with "
                       "a title or with more columns needs " HEADER,
                       cells.count, cells.count == 1 ? "" : "s");
     if (cells.filled > r->dialect.width)
-        rx_input_fail(&r->in, "the row has %zu cells, and the header %zu; one may lack its quotes",
+        rx_input_fail(r->in, "the row has %zu cells, and the header %zu; one may lack its quotes",
                       cells.filled, r->dialect.width);
     rx_word names[PARTS] = {0};
     for (int part = HEAD; part < PARTS; part++) {
         if (r->at[part] < cells.count) names[part] = name_of(cells.at[r->at[part]], &r->scratch);
-        if (!names[part].text) rx_input_fail(&r->in, "the row has no %s", *headings[part]);
+        if (!names[part].text) rx_input_fail(r->in, "the row has no %s", *headings[part]);
     }
-    RX_TRY(rx_input_status(&r->in, err));
-    if (!r->first_line) r->first_line = r->in.line;
+    RX_TRY(rx_input_status(r->in, err));
+    if (!r->first_line) r->first_line = r->in->line;
     return rx_triples_add(r->triples, r->split, names, err);
 }
 
@@ -183,11 +183,11 @@ static rx_status read_rows(void *context, rx_error *err)
 {
     reading *r = context;
     RX_TRY(recognise(r, err));
-    for (rx_word line; (line = rx_input_text_line(&r->in)).size; rx_input_skip(&r->in, line.size)) {
+    for (rx_word line; (line = rx_input_text_line(r->in)).size; rx_input_skip(r->in, line.size)) {
         rx_arena_reset(&r->scratch);
         RX_TRY(take_row(r, line, err));
     }
-    RX_TRY(rx_input_status(&r->in, err));
+    RX_TRY(rx_input_status(r->in, err));
     if (r->header.text || r->split != RX_TRAIN) return RX_OK;
     const char *doubt =
         starts_with_stranger(r->triples)
@@ -198,17 +198,27 @@ static rx_status read_rows(void *context, rx_error *err)
               "as 'head tail relation'"
             : NULL;
     if (!doubt) return RX_OK;
-    return RX_FAIL(err, RX_EINPUT, "%s:%zu: %s", r->in.name.text, r->first_line, doubt);
+    return RX_FAIL(err, RX_EINPUT, "%s:%zu: %s", r->in->name.text, r->first_line, doubt);
+}
+
+rx_status rx_triples_read_table(rx_triples *t, rx_split split, rx_input *in, rx_error *err)
+{
+    reading r = {t, split, .at = {HEAD, RELATION, TAIL}, .in = in};
+    rx_status s = rx_guard(&r.scratch, read_rows, &r, err);
+    rx_arena_free(&r.scratch);
+    rx_arena_free(&r.kept);
+    return s;
 }
 
 rx_status rx_triples_read_named(rx_triples *t, rx_split split, const char *path, rx_error *err)
 {
-    reading r = {t, split, .at = {HEAD, RELATION, TAIL}};
-    rx_status s = rx_input_open(&r.in, path, RX_AS_TEXT, err);
-    if (s == RX_OK) s = rx_guard(&r.scratch, read_rows, &r, err);
-    rx_input_close(&r.in);
-    rx_arena_free(&r.scratch);
-    rx_arena_free(&r.kept);
+    rx_input in;
+    rx_status s = rx_input_open(&in, path, RX_AS_TEXT, err);
+    if (s == RX_OK)
+        s = rx_is_ntriples(&in)
+                ? rx_ntriples_read(&in, &(rx_ntriples_reading){t, .split = split}, err)
+                : rx_triples_read_table(t, split, &in, err);
+    rx_input_close(&in);
     rx_triples_settle(t, split);
     return s;
 }

@@ -74,24 +74,16 @@ static size_t count_line_ends(size_t *begin, size_t *end, rx_word text, size_t a
     return count;
 }
 
-size_t rx_last_paragraph_break(rx_word text)
-{
-    for (size_t at = text.size, begin, end; at--;) {
-        if (!is_line_end(text.text[at])) continue;
-        if (count_line_ends(&begin, &end, text, at) > 1) return end;
-        at = begin;
-    }
-    return 0;
-}
-
-/* A copy with spaces for the line breaks inside paragraphs, at which ICU would cut. */
+/* A copy with spaces for the line breaks inside paragraphs, at which ICU would cut. A break stays
+ * after a full stop that stands alone: tokenised text may go on in lower case. */
 static rx_word unwrap(rx_word text, rx_arena *arena)
 {
     char *copy = rx_arena_text(arena, text.text, text.size);
     for (size_t begin, end = 0; (end += strcspn(copy + end, "\r\n")) < text.size;) {
         if (!copy[end])
             end++;
-        else if (count_line_ends(&begin, &end, text, end) == 1)
+        else if (count_line_ends(&begin, &end, text, end) == 1 &&
+                 (begin < 2 || memcmp(copy + begin - 2, " .", 2) != 0))
             memset(copy + begin, ' ', end - begin);
     }
     return rx_slice(copy, text.size);

@@ -13,7 +13,3 @@
  * with white space at either end. Only white space lies outside them. The text is valid UTF-8 of
  * under 2 GiB with any line ends, and the arena is guarded (base/guard.h). */
 size_t rx_cut_sentences(rx_span **out, rx_word text, rx_arena *arena);
-
-/* The offset just past the last empty line in the text, or 0 if it has none. No sentence crosses
- * that place, so a long text can be cut there first. Takes any bytes. */
-size_t rx_last_paragraph_break(rx_word text);

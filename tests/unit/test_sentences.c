@@ -14,6 +14,7 @@ static const char *const cases[] = {
     "It ends with Mr.\n\n|Smith came.",
     "The dose was 2.5 mg. |\"Why?\" |He asked \xF0\x9F\x99\x82.",
     "他出生在北京。|她住在上海！|好",
+    "tokenised , in lower case .\n|one a line .",
     "Émile É. Zola wrote.",
 };
 
@@ -50,12 +51,11 @@ static void sentences_hold_all_text_and_respect_paragraph_breaks(void **state)
         rx_word text = rx_word_of(room);
         rx_span *spans;
         size_t count = rx_cut_sentences(&spans, text, &arena), at = 0;
-        size_t paragraph = rx_last_paragraph_break(text);
         for (size_t i = 0; i < count; at = spans[i++].end) {
             assert_true(at <= spans[i].begin && spans[i].begin < spans[i].end);
             assert_int_equal(at + strspn(room + at, " \t\r\n"), spans[i].begin);
             assert_false(rx_is_blank(room[spans[i].end - 1]));
-            REQUIRE(paragraph <= spans[i].begin || paragraph >= spans[i].end, "'%s'", room);
+            assert_null(memmem(room + spans[i].begin, spans[i].end - spans[i].begin, "\n\n", 2));
         }
         assert_int_equal(at + strspn(room + at, " \t\r\n"), text.size);
     }
