@@ -21,17 +21,21 @@ typedef struct {
 static const row rows[] = {
     {"records", NULL, "records", COUNT},
     {"  rejected", NULL, "rejected", COUNT},
+    {"records dropped", NULL, "dropped", COUNT},
+    {"records without a label", NULL, "unlabelled", COUNT},
     {"examples", NULL, "examples", COUNT},
     {"  negative", NULL, "negative_share", SHARE},
     {"  duplicates", NULL, "duplicates", COUNT},
     {"  repeated with another label", NULL, "conflicts", COUNT},
     {"  also in train", NULL, "shared_examples", COUNT},
+    {"  whose sentence is in train", NULL, "shared_sentences", COUNT},
     {"bags", NULL, "bags", COUNT},
     {"  with several sentences", "bag_sizes", "plural_share", SHARE},
     {"  mean size", "bag_sizes", "mean", MEAN},
     {"  largest", "bag_sizes", "max", COUNT},
     {"  entity pairs shared with train", NULL, "shared_pairs", COUNT},
     {"facts", NULL, "facts", COUNT},
+    {"relations that no sentence holds", NULL, "unplaced", COUNT},
     {"tokens in an example, mean", "lengths", "mean", MEAN},
     {"  median", "lengths", "median", COUNT},
     {"  most", "lengths", "max", COUNT},
@@ -77,10 +81,16 @@ static void print_labels(json_object *stats, json_object *splits)
                                                               : "");
 }
 
+static void print_names(json_object *stats, const char *title, const char *key)
+{
+    json_object *names = rx_json_get(stats, key, json_type_array);
+    printf("\n%s:%s", title, json_object_array_length(names) ? "" : " none");
+    for (size_t i = 0; i < json_object_array_length(names); i++) printf(" %s", text_at(names, i));
+}
+
 static void print_stats(json_object *stats)
 {
     json_object *splits = rx_json_get(stats, "splits", json_type_object);
-    json_object *annotations = rx_json_get(stats, "annotations", json_type_array);
     json_object_iter split;
     json_object_object_foreachC(splits, split) printf("%10s", split.key);
     putchar('\n');
@@ -96,9 +106,9 @@ static void print_stats(json_object *stats)
                    rx_json_get_text(sample, "text"));
         }
     }
-    printf("\nAnnotations:%s", json_object_array_length(annotations) ? "" : " none");
-    for (size_t i = 0; i < json_object_array_length(annotations); i++)
-        printf(" %s", text_at(annotations, i));
+    print_names(stats, "Annotations", "annotations");
+    print_names(stats, "Entity types", "types");
+    print_names(stats, "Symmetric relations", "symmetric");
     printf("\nVocabulary: %.0f words", rx_json_get_real(stats, "vocabulary"));
     if (rx_json_get_real(stats, "vector_size") > 0)
         printf(", with vectors of size %.0f", rx_json_get_real(stats, "vector_size"));

@@ -24,6 +24,13 @@ static rx_status check_options(const rx_import_options *options, rx_error *err)
     if (!options->train.count || !options->out)
         return RX_FAIL(err, RX_EINPUT, "import needs %s",
                        options->train.count ? "--out DATA" : "--train FILE");
+    if (options->test.count && options->test_fraction > 0)
+        return RX_FAIL(err, RX_EINPUT, "give --test or --test-fraction, not both");
+    if (options->test_fraction + (options->dev.count ? 0 : options->dev_fraction) > 0.9 + 1e-9)
+        return RX_FAIL(
+            err, RX_EINPUT,
+            "--dev-fraction %g and --test-fraction %g leave less than a tenth to train on",
+            options->dev_fraction, options->test_fraction);
     for (int split = 0; split < RX_SPLITS; split++)
         for (size_t i = 0; i < files_of(options, split).count; i++) {
             const char *path = files_of(options, split).at[i];
@@ -66,45 +73,92 @@ static rx_status measure_contexts(size_t *size, const rx_import_options *o, rx_e
 
 static rx_status read_splits(rx_import_job *job, rx_error *err)
 {
+    const rx_import_options *o = job->options;
     rx_dataset_info *info = &job->manifest.info;
-    info->has_pos = info->has_ner = info->has_heads = info->has_types = true;
-    rx_atomic_file list;
-    RX_TRY(rx_atomic_open(&list, rx_path_of("%s/" RX_REJECTED_NAME, job->work.text).text, err));
-    job->rejections = list.stream;
-    rx_status s = RX_OK;
-    for (int split = 0; split < RX_SPLITS; split++)
-        for (size_t i = 0; s == RX_OK && i < files_of(job->options, split).count; i++)
-            s = rx_import_ingest(job, split, files_of(job->options, split).at[i],
-                                 info->context_size ? contexts_of(job->options, split).at[i] : NULL,
-                                 err);
-    job->rejections = NULL;
-    if (s == RX_OK) return rx_atomic_commit(&list, err);
-    rx_atomic_commit(&list, &(rx_error){0});
-    return s;
+    for (size_t i = 0; i < o->symmetric.count; i++)
+        RX_TRY(rx_table_add(&info->symmetric, NULL, o->symmetric.at[i], strlen(o->symmetric.at[i]),
+                            err));
+    for (int split = 0; split < RX_SPLITS; split++) {
+        for (size_t i = 0; i < files_of(o, split).count; i++)
+            RX_TRY(rx_import_ingest(job, split, files_of(o, split).at[i],
+                                    info->context_size ? contexts_of(o, split).at[i] : NULL, err));
+        if (job->intake[split].records > job->intake[split].rejected && !job->intake[split].kept)
+            return RX_FAIL(err, RX_EINPUT,
+                           "%s: the record has no relation, and nor has any other of --%s; if the "
+                           "labels have another key or column, name it with --field label=NAME",
+                           files_of(o, split).at[0], rx_split_names[split]);
+    }
+    return RX_OK;
+}
+
+static const char *plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+static void report_overlap(const rx_import_job *job, rx_split split)
+{
+    const char *name = rx_split_names[split], *cure = "; --drop-overlap removes the overlap";
+    uint64_t pairs = job->manifest.info.splits[split].shared_pairs;
+    uint64_t examples = job->overlap.example[split][RX_TRAIN];
+    uint64_t others = job->overlap.sentence[split][RX_TRAIN] - examples;
+    if (pairs)
+        rx_note("%s has %" PRIu64 " entity pair%s shared with train%s", name, pairs, plural(pairs),
+                split == RX_TEST ? cure : "");
+    if (examples && !job->options->drop_overlap)
+        rx_note("%s has %" PRIu64 " example%s shared with train%s", name, examples,
+                plural(examples), cure);
+    if (others && !job->options->drop_overlap)
+        rx_note("%s has %" PRIu64 " example%s whose sentence is in train with other pairs%s", name,
+                others, plural(others), cure);
+    examples = split == RX_TEST ? job->overlap.example[RX_TEST][RX_DEV] : 0;
+    if (examples)
+        rx_note("test has %" PRIu64 " example%s shared with dev", examples, plural(examples));
+}
+
+static void report_split(const rx_import_job *job, rx_split split)
+{
+    const rx_split_info *s = &job->manifest.info.splits[split];
+    const char *name = rx_split_names[split];
+    rx_note("%s%s: %" PRIu64 " records, %" PRIu64 " rejected; %" PRIu64 " examples in %" PRIu64
+            " bags, %" PRIu64 " facts",
+            name, files_of(job->options, split).count ? "" : " (held out of train)", s->records,
+            s->rejected, s->examples, s->bags, s->facts);
+    if (s->unplaced)
+        rx_note("%s has %" PRIu64 " relation%s that no sentence holds%s; see " RX_REJECTED_NAME,
+                name, s->unplaced, plural(s->unplaced),
+                split == RX_TRAIN ? "" : ", each counted as a miss");
+    if (s->unlabelled)
+        rx_note("%s has %" PRIu64 " more record%s without a label, kept aside as unlabelled for "
+                "'relix review'",
+                name, s->unlabelled, plural(s->unlabelled));
+    if (split != RX_TRAIN) report_overlap(job, split);
 }
 
 static void report(const rx_import_job *job)
 {
     const rx_dataset_info *info = &job->manifest.info;
+    uint64_t dropped = 0;
     for (int split = 0; split < RX_SPLITS; split++) {
-        const rx_split_info *s = &info->splits[split];
-        if (!s->records) continue;
-        rx_note("%s%s: %" PRIu64 " records, %" PRIu64 " rejected; %" PRIu64 " examples in %" PRIu64
-                " bags, %" PRIu64 " facts",
-                rx_split_names[split],
-                files_of(job->options, split).count ? "" : " (held out of train)", s->records,
-                s->rejected, s->examples, s->bags, s->facts);
-        if (s->shared_pairs)
-            rx_note("%s has %" PRIu64 " entity pair%s shared with train%s", rx_split_names[split],
-                    s->shared_pairs, s->shared_pairs == 1 ? "" : "s",
-                    split == RX_TEST ? "; --drop-overlap removes the overlap" : "");
-        if (s->dropped)
-            rx_note("dropped %" PRIu64 " training records whose entity pair is in test",
-                    s->dropped);
+        if (info->splits[split].records) report_split(job, split);
+        dropped += info->splits[split].dropped;
     }
+    if (dropped > job->given_way)
+        rx_note("dropped %" PRIu64 " training records whose entity pair is in test, or whose "
+                "sentence is in dev or test",
+                dropped - job->given_way);
+    if (job->given_way)
+        rx_note("dropped %" PRIu64 " training records whose sentence is also in a held-out bag",
+                job->given_way);
+    if (job->held_out_less)
+        rx_note("less was held out than asked for, because so many bags share their sentences");
     if (!info->splits[RX_DEV].records && job->options->dev_fraction > 0)
         rx_note("train is too small to hold out a dev set, so training will keep its last weights");
-    if (info->has_negative)
+    if (!info->splits[RX_TEST].records && job->options->test_fraction > 0)
+        rx_note("train is too small to hold out a test set");
+    if (!job->intake[RX_TRAIN].labelled)
+        rx_note("the records have mentions and no relations, so they can train a tagger");
+    else if (info->has_negative)
         rx_note("%zu labels, of which '%s' is negative", info->train_labels,
                 job->strings[RX_LABELS].table.words.at[job->negative].text);
     else
@@ -119,7 +173,7 @@ static rx_status write_shards(rx_import_job *job, rx_vectors *vectors, rx_error 
     rx_sorter_destroy(job->sorter);
     job->sorter = NULL;
     const rx_split_info *train = &job->manifest.info.splits[RX_TRAIN];
-    if (train->records == train->rejected)
+    if (!job->manifest.frames[RX_TRAIN].count)
         return RX_FAIL(err, RX_EINPUT,
                        "no training record is left: %" PRIu64 " were rejected and %" PRIu64
                        " dropped",
@@ -140,17 +194,19 @@ static rx_status run(rx_import_job *job, rx_vectors *vectors, rx_error *err)
         job->writers[i].index = &job->manifest.shards[i];
     }
     RX_TRY(rx_sorter_create(&job->sorter, job->work.text, RX_SORT_MEMORY, err));
+    RX_TRY(rx_grouping_create(&job->grouping, job->work.text, err));
+    RX_TRY(rx_atomic_open(&job->rejections, rx_path_of("%s/" RX_REJECTED_NAME, job->work.text).text,
+                          err));
     RX_TRY(read_splits(job, err));
-    if (job->intake[RX_DEV].examples && job->intake[RX_DEV].content == job->intake[RX_TEST].content)
-        return RX_FAIL(err, RX_EINPUT,
-                       "the dev set is the same as the test set, so the weights would be chosen on "
-                       "test; leave out --dev, and a part of train is held out instead");
-    RX_TRY(rx_import_choose_negative(job, err));
+    RX_TRY(rx_import_choose_splits(job, err));
+    RX_TRY(rx_import_choose_labels(job, err));
+    rx_import_choose_annotations(job);
     rx_status s;
 #pragma omp parallel num_threads((int)rx_min(job->threads, WRITING_THREADS))
 #pragma omp single
     s = write_shards(job, vectors, err);
     RX_TRY(s);
+    RX_TRY(rx_atomic_commit(&job->rejections, err));
     RX_TRY(rx_manifest_write(&job->manifest, job->work.text, err));
     RX_TRY(rx_import_publish(job, err));
     report(job);
@@ -168,7 +224,10 @@ rx_status rx_import(const rx_import_options *options, rx_error *err)
     rx_status s = options->vectors ? rx_vectors_open(&vectors, options->vectors, err) : RX_OK;
     if (s == RX_OK) s = run(job, options->vectors ? &vectors : NULL, err);
 
+    if (job->rejections.stream) rx_atomic_commit(&job->rejections, &(rx_error){0});
     rx_vectors_close(&vectors);
+    rx_grouping_destroy(job->grouping);
+    rx_table_free(&job->file_names);
     rx_import_free_entity_vectors(job);
     rx_sorter_destroy(job->sorter);
     for (size_t i = 0; i < RX_SHARDS; i++) rx_shard_writer_free(&job->writers[i]);

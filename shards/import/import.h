@@ -1,7 +1,8 @@
 /* shards/import/import.h: turn a user's files into a DATA folder.
  *
- * Memory holds the string tables, the manifest and one bag, and otherwise does not grow with the
- * corpus. The result depends on the files and the options, and never on `threads`. */
+ * Memory holds the string tables, the manifest, one bag and a few bytes for each sentence that bags
+ * or splits share, and otherwise does not grow with the corpus. The result depends on the files and
+ * the options, and never on `threads`. */
 #pragma once
 
 #include "shards/corpus/reader.h"
@@ -19,10 +20,13 @@
     X(list, type_pages, "", "TYPE=TITLE...", "The page that stands for a type's unknown entities") \
     X(text, out, "", "DATA", "The folder to write") \
     X(real, dev_fraction, "0.1", "0..0.9", "Without --dev, the share of train to hold out") \
+    X(real, test_fraction, "0", "0..0.9", "In place of --test, the share of train to hold out") \
+    X(list, symmetric, "", "LABEL...", "Relations that have no direction") \
     X(text, negative, "", "LABEL", "The label for no relation, if its name is not a usual one") \
     X(flag, all_positive, "false", "", "No label is negative, whatever its name") \
     X(real, max_rejected, "0.05", "0..1", "The share of a file's records that may be unusable") \
-    X(flag, drop_overlap, "false", "", "Take the entity pairs of test out of train") \
+    X(flag, drop_overlap, "false", "", \
+      "Take test's entity pairs, and the sentences of dev and test, out of train") \
     X(flag, force, "false", "", \
       "Write into a folder that is not empty, replacing an earlier import") \
     X(count, threads, "0", "0..1024", "Threads; 0 is one for each core, up to 8")

@@ -6,15 +6,19 @@
 #include <inttypes.h>
 #include <omp.h>
 #include <stdlib.h>
-#include <xxhash.h>
 
 enum { BATCH_RECORDS = 512, BATCH_BYTES = 256 << 10 };
 enum { NOTED_REJECTIONS = 3, HOPELESS_REJECTIONS = 50000 };
 
 typedef struct {
+    rx_sort_item *at;
+    size_t count;
+} item_list;
+
+typedef struct {
     rx_record record;
     rx_sentence *sentences;
-    rx_sort_item *items;
+    item_list *items; /* by sentence */
     size_t count;
     bool has_new_strings;
 } entry;
@@ -35,6 +39,7 @@ typedef struct {
     rx_import_job *job;
     rx_split split;
     rx_reader *reader;
+    uint32_t file;    /* in job->file_names */
     uint64_t earlier; /* records in the split's earlier files */
     uint64_t records, rejected;
     rx_table causes;
@@ -97,8 +102,7 @@ static rx_status parse_entry(const ingestion *in, entry *e, rx_arena *arena, rx_
     RX_TRY(rx_reader_parse(in->reader, &e->sentences, &e->count, &e->record, arena, err));
     for (rx_sentence *s = e->sentences; s < e->sentences + e->count; s++) {
         s->number += in->earlier;
-        if (!s->error && !s->labelled)
-            *s = (rx_sentence){"the record has no relation", s->id, s->number, .line = s->line};
+        rx_import_undirect(in->job, s);
     }
     coder c = {.strings = in->job->strings};
     code_entry(&c, e);
@@ -106,29 +110,16 @@ static rx_status parse_entry(const ingestion *in, entry *e, rx_arena *arena, rx_
     return RX_OK;
 }
 
-/* Without a bag, equal sentences sort together, so that holding out dev never parts them. */
-static XXH128_hash_t hash_tokens(const rx_sentence *s)
-{
-    uint32_t codes[RX_MOST_TOKENS];
-    for (size_t i = 0; i < s->n_tokens; i++) codes[i] = s->tokens[i].id;
-    return XXH3_128bits_withSeed(codes, s->n_tokens * sizeof *codes, s->error ? s->number + 1 : 1);
-}
-
 static rx_status pack_entry(const ingestion *in, entry *e, rx_arena *arena, rx_error *err)
 {
-    e->items = RX_TAKE(arena, rx_sort_item, e->count);
+    e->items = RX_TAKE(arena, item_list, e->count);
     if (!e->items) return RX_NO_MEMORY(err, "a record");
     for (size_t i = 0; i < e->count; i++) {
         const rx_sentence *s = &e->sentences[i];
-        rx_packed_sentence packed;
-        RX_TRY(rx_sentence_pack(&packed, s, arena, err));
-        rx_word bag =
-            s->n_pairs == 1 && rx_has_bag(s, 0) ? rx_bag_key(s, 0, arena) : rx_word_of("");
-        if (!bag.text) return RX_NO_MEMORY(err, "a record");
-        XXH128_hash_t hash = bag.size ? XXH3_128bits(bag.text, bag.size) : hash_tokens(s);
-        e->items[i] = (rx_sort_item){
-            {{hash.high64, hash.low64, rx_item_rank(in->split, s->error, s->number)}},
-            {packed.sentence, packed.origin, {bag.text, bag.size}}};
+        rx_item_source source = {.line = s->line, s->number - in->earlier, in->file};
+        bool unlabelled = !s->error && !s->labelled && !s->all_pairs;
+        RX_TRY(rx_import_make_items(&e->items[i].at, &e->items[i].count, s,
+                                    unlabelled ? RX_UNLABELLED : in->split, source, arena, err));
     }
     return RX_OK;
 }
@@ -156,20 +147,28 @@ static rx_status refuse(ingestion *in, rx_error *err)
                    in->causes.words.at[commonest].text, beside_old ? in->job->work.text : out);
 }
 
-static rx_status list_rejection(ingestion *in, const rx_sentence *s, rx_error *err)
+void rx_import_list_rejection(rx_import_job *job, const rx_sentence *s, rx_split split,
+                              const rx_item_source *source)
 {
+    const char *file = job->file_names.words.at[source->file].text;
     json_object *line = json_object_new_object();
-    rx_json_set_text(line, "file", rx_reader_name(in->reader));
-    rx_json_set_count(line, "line", s->line);
+    rx_json_set_text(line, "file", file);
+    rx_json_set_count(line, "line", source->line);
     rx_json_set_text(line, "reason", s->error);
-    rx_json_set_text(line, "split", rx_split_names[in->split]);
-    rx_json_set_count(line, "record", s->number - in->earlier);
+    rx_json_set_text(line, "split", rx_split_names[split]);
+    rx_json_set_count(line, "record", source->record);
     if (s->id.text) rx_json_set_text(line, "id", s->id.text);
-    fprintf(in->job->rejections, "%s\n", rx_json_line(line));
+    if (s->unplaced) json_object_object_add(line, "unplaced", json_object_new_boolean(true));
+    fprintf(job->rejections.stream, "%s\n", rx_json_line(line));
     json_object_put(line);
-    if (in->rejected++ < NOTED_REJECTIONS)
-        rx_note("%s:%zu: rejected: %s", rx_reader_name(in->reader), s->line, s->error);
+    if (!s->unplaced && job->n_listed++ < NOTED_REJECTIONS)
+        rx_note("%s:%" PRIu64 ": rejected: %s", file, source->line, s->error);
+}
 
+static rx_status count_rejection(ingestion *in, const rx_sentence *s, rx_error *err)
+{
+    in->rejected++;
+    in->job->intake[in->split].rejected++;
     uint32_t cause;
     RX_TRY(rx_table_add(&in->causes, &cause, s->error, strcspn(s->error, ":"), err));
     if (cause == in->cause_counts.count) RX_TRY(RX_PUSH(in->cause_counts, err, 0));
@@ -180,33 +179,44 @@ static rx_status list_rejection(ingestion *in, const rx_sentence *s, rx_error *e
     return hopeless && has_too_many(in) ? refuse(in, err) : RX_OK;
 }
 
-static void count_kept(ingestion *in, const rx_sentence *s, const rx_sort_item *item)
+static rx_status count_kept(ingestion *in, const rx_sentence *s, item_list items, rx_error *err)
 {
-    rx_dataset_info *info = &in->job->manifest.info;
-    rx_split_intake *intake = &in->job->intake[in->split];
-    rx_bytes packed = item->parts[RX_ITEM_SENTENCE];
-    intake->examples += s->n_pairs;
-    intake->content += XXH3_64bits(packed.data, packed.size);
-    info->has_pos &= s->pos != NULL;
-    info->has_ner &= s->ner != NULL;
-    info->has_heads &= s->heads != NULL;
-    info->all_pairs |= s->all_pairs && in->split == RX_TRAIN;
-    for (size_t m = 0; m < s->n_mentions; m++) info->has_types &= s->mentions[m].type.text != NULL;
-    for (size_t p = 0; p < s->n_pairs; p++) in->job->has_unlisted |= !s->pairs[p].n_labels;
+    rx_import_job *job = in->job;
+    job->intake[in->split].kept++;
+    job->intake[in->split].labelled += s->labelled;
+    job->manifest.info.all_pairs |= s->all_pairs && in->split == RX_TRAIN;
+    for (size_t p = 0; p < s->n_pairs; p++) job->has_unlisted |= !s->pairs[p].n_labels;
+    for (size_t i = 0; i < items.count; i++) {
+        rx_item_source source = rx_item_source_of(&items.at[i]);
+        if (!i) rx_import_count_lacking(job, in->split, &source);
+        job->intake[in->split].weight += rx_sentence_weight(&source.hashes);
+        RX_TRY(rx_grouping_add(job->grouping, &source.hashes, in->split, err));
+    }
+    return RX_OK;
+}
+
+static rx_status store_sentence(ingestion *in, const rx_sentence *s, item_list items, rx_error *err)
+{
+    in->records += !s->unplaced;
+    if (s->error) {
+        rx_item_source source = rx_item_source_of(items.at);
+        rx_import_list_rejection(in->job, s, in->split, &source);
+        if (!s->unplaced) RX_TRY(count_rejection(in, s, err));
+    } else if (s->labelled || (s->all_pairs && rx_import_keeps_mentions(in->job, in->split))) {
+        RX_TRY(count_kept(in, s, items, err));
+    } else if (!s->all_pairs) {
+        in->job->manifest.info.splits[in->split].unlabelled++;
+    }
+    for (size_t i = 0; i < items.count; i++)
+        RX_TRY(rx_sorter_add(in->job->sorter, &items.at[i], err));
+    return rx_import_want_entity_vectors(in->job, s, err);
 }
 
 static rx_status store_batch(ingestion *in, const batch *b, rx_error *err)
 {
     for (const entry *e = b->entries; e < b->entries + b->count; e++)
-        for (size_t i = 0; i < e->count; i++) {
-            in->records++;
-            if (e->sentences[i].error)
-                RX_TRY(list_rejection(in, &e->sentences[i], err));
-            else
-                count_kept(in, &e->sentences[i], &e->items[i]);
-            RX_TRY(rx_import_want_entity_vectors(in->job, &e->sentences[i], err));
-            RX_TRY(rx_sorter_add(in->job->sorter, &e->items[i], err));
-        }
+        for (size_t i = 0; i < e->count; i++)
+            RX_TRY(store_sentence(in, &e->sentences[i], e->items[i], err));
     return RX_OK;
 }
 
@@ -265,6 +275,8 @@ static rx_status read_file(ingestion *in, const char *path, const char *context,
     rx_reader_options reading = {
         .format = options->reader.format, .keep_empty = true, .context = context};
     RX_TRY(rx_reader_open(&in->reader, path, &reading, err));
+    const char *name = rx_reader_name(in->reader);
+    RX_TRY(rx_table_add(&in->job->file_names, &in->file, name, strlen(name), err));
     RX_TRY(cut_batch(in, &in->batches[0], err));
     for (size_t turn = 0; in->batches[0].count || in->batches[1].count; turn = !turn)
         RX_TRY(take_turn(in, turn, err));

@@ -18,7 +18,7 @@ rx_status rx_strings_add(rx_strings *strings, rx_word *word, rx_error *err)
     return word->id == strings->uses.count ? RX_PUSH(strings->uses, err, 0) : RX_OK;
 }
 
-rx_status rx_import_choose_negative(rx_import_job *job, rx_error *err)
+static rx_status choose_negative(rx_import_job *job, rx_error *err)
 {
     rx_strings *labels = &job->strings[RX_LABELS];
     rx_word chosen = rx_word_of(job->options->negative);
@@ -38,6 +38,51 @@ rx_status rx_import_choose_negative(rx_import_job *job, rx_error *err)
     RX_TRY(rx_strings_add(labels, &chosen, err));
     job->negative = chosen.id;
     job->manifest.info.has_negative = true;
+    return RX_OK;
+}
+
+/* SemEval writes the direction into a label's name, as in Compare(e2,e1). */
+static uint32_t find_symmetric(const rx_table *symmetric, rx_word name)
+{
+    static const size_t suffix = sizeof "(e1,e2)" - 1;
+    const char *end = name.size > suffix ? name.text + name.size - suffix : "";
+    bool directed = strcmp(end, "(e1,e2)") == 0 || strcmp(end, "(e2,e1)") == 0;
+    uint32_t id = rx_table_find(symmetric, name.text, name.size);
+    return id == RX_NO_ID && directed ? rx_table_find(symmetric, name.text, name.size - suffix)
+                                      : id;
+}
+
+void rx_import_undirect(const rx_import_job *job, rx_sentence *s)
+{
+    const rx_table *symmetric = &job->manifest.info.symmetric;
+    for (size_t p = 0; symmetric->words.count && p < s->n_pairs; p++) {
+        rx_pair *pair = &s->pairs[p];
+        size_t kept = 0;
+        for (size_t i = 0; i < pair->n_labels; i++) {
+            rx_label label = pair->labels[i];
+            uint32_t id = find_symmetric(symmetric, label.name);
+            bool repeated = false;
+            if (id != RX_NO_ID) label = (rx_label){rx_word_of(symmetric->words.at[id].text), false};
+            for (size_t j = 0; id != RX_NO_ID && j < kept; j++)
+                repeated |= rx_word_equal(pair->labels[j].name, label.name);
+            if (!repeated) pair->labels[kept++] = label;
+        }
+        pair->n_labels = kept;
+    }
+}
+
+rx_status rx_import_choose_labels(rx_import_job *job, rx_error *err)
+{
+    RX_TRY(choose_negative(job, err));
+    const rx_table *symmetric = &job->manifest.info.symmetric;
+    for (size_t i = 0; i < symmetric->words.count; i++) {
+        rx_word name = symmetric->words.at[i];
+        uint32_t code = rx_table_find(&job->strings[RX_LABELS].table, name.text, name.size);
+        if (code == RX_NO_ID || code == job->negative)
+            return RX_FAIL(err, RX_EINPUT, "--symmetric names '%s', but %s", name.text,
+                           code == RX_NO_ID ? "no record has that label"
+                                            : "that is the negative label");
+    }
     return RX_OK;
 }
 

@@ -13,7 +13,7 @@ typedef struct {
     uint64_t words[3];
 } rx_sort_key;
 
-enum { RX_ITEM_PARTS = 3 };
+enum { RX_ITEM_PARTS = 4 };
 
 typedef struct {
     rx_sort_key key;

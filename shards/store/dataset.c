@@ -221,6 +221,12 @@ rx_status rx_dataset_verify(const rx_dataset *data, rx_error *err)
 void rx_dataset_close(rx_dataset *data)
 {
     if (!data) return;
+    if (data->selected) {
+        free(data->selected);
+        free(data->manifest.frames[RX_TRAIN].at);
+        free(data);
+        return;
+    }
     for (size_t i = 0; i < RX_SHARDS; i++) rx_shard_close(&data->shards[i]);
     for (int kind = 0; kind < RX_TABLES; kind++) {
         rx_table_free(table_of(data, kind));

@@ -21,7 +21,10 @@ typedef struct {
     uint64_t shared_pairs;      /* entity pairs that are also in train */
     size_t n_frames;            /* 0 if the split is absent */
     const rx_frame_counts *frames;
-    uint64_t dropped; /* records taken out by --drop-overlap, which are not among `records` */
+    /* None of these is among `records`. */
+    uint64_t dropped;    /* records taken out because another split has their sentence or pair */
+    uint64_t unlabelled; /* records that were kept aside */
+    uint64_t unplaced;   /* relations that no sentence holds (rx_sentence.unplaced) */
 } rx_split_info;
 
 typedef struct {
@@ -66,8 +69,8 @@ const rx_dataset_info *rx_dataset_about(const rx_dataset *data);
 /* The name of the negative relation, or NULL. */
 const char *rx_dataset_negative(const rx_dataset *data);
 
-/* For a tagger. From now on each sentence is one example, also one without pairs, and the labels
- * are the entity types of train. Call it at most once, before DATA is shared. */
+/* For a tagger. From now on each sentence is one example, whole, also one without pairs, and the
+ * labels are the entity types of train. Call it at most once, before DATA is shared. */
 rx_status rx_dataset_by_sentence(rx_dataset *data, rx_error *err);
 
 /* Calls visit for each Wikipedia entity vector, with its key (shards/vectors/entity_vectors.h),
@@ -88,10 +91,17 @@ rx_status rx_dataset_rejected(const rx_dataset *data, rx_split split,
                               void *context, rx_error *err);
 
 /* Calls visit for each kept sentence of the split, with its origin: as stored, which is bag by
- * bag, or in input order, which sorts them through a temporary file. */
+ * bag, so that a sentence in several bags comes once with each of those pairs; or whole and in
+ * input order, which sorts them through a temporary file. */
 rx_status rx_dataset_each(const rx_dataset *data, rx_split split, bool in_input_order,
                           rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
                           void *context, rx_error *err);
+
+/* Calls visit for each record that came without a label. They may lack the annotations of the
+ * others. */
+rx_status rx_dataset_unlabelled(const rx_dataset *data,
+                                rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
+                                void *context, rx_error *err);
 
 /* Whether a word has a vector: its own, or that of its lower case. */
 bool rx_dataset_has_vector(const rx_dataset *data, uint32_t word);

@@ -12,7 +12,15 @@ struct rx_dataset {
     bool by_sentence;
     rx_table relations; /* the labels from before that, to which sentences still point */
     const char *negative;
+
+    /* Only in a view of some of train's sentences, which borrows all else from another dataset. */
+    const size_t *first_sentence; /* by frame of train: the stored sentences before it */
+    bool *selected;               /* by stored sentence */
 };
 
-rx_status rx_frame_count_sentences(size_t *count, const rx_dataset *data, rx_split split,
-                                   size_t index, rx_arena *arena, rx_error *err);
+/* Counts a split's frames and examples anew, after a change to which of them are served. */
+rx_status rx_dataset_recount(rx_dataset *data, rx_split split, rx_error *err);
+
+/* How many sentences a frame of train stores. */
+rx_status rx_frame_count_sentences(size_t *count, const rx_dataset *data, size_t index,
+                                   rx_arena *arena, rx_error *err);

@@ -4,11 +4,12 @@
 #include "shards/store/dataset_parts.h"
 
 #include <instance.pb-c.h>
+#include <stdlib.h>
 
 typedef struct rx_frame_body {
     const rx_dataset *data;
     const rx_shard *shard;
-    const Relix__LazyFrame *message;
+    Relix__LazyFrame *message;
     size_t n_sentences;
     rx_packed_sentence *sentences;
     uint32_t *sentence_of, *first_example; /* by example; by sentence */
@@ -17,6 +18,65 @@ typedef struct rx_frame_body {
 static rx_bytes bytes_of(ProtobufCBinaryData binary)
 {
     return (rx_bytes){binary.len ? binary.data : (const uint8_t *)"", binary.len};
+}
+
+/* Moves the `count` items that start at *from to *to if they are kept, and passes them. */
+static bool keep_items(uint32_t *items, size_t *to, size_t *from, size_t count, size_t end,
+                       bool kept)
+{
+    if (count > end - *from) return false;
+    if (kept && count) memmove(items + *to, items + *from, count * sizeof *items);
+    *to += kept ? count : 0;
+    *from += count;
+    return true;
+}
+
+/* Takes out of a frame the sentences that are not `selected`, unless that is NULL; and for a reader
+ * of whole sentences, all copies of a record but the first. False if its counts are wrong. */
+static bool select_sentences(body *b, const bool *selected)
+{
+    Relix__LazyFrame *f = b->message;
+    size_t n = 0, repeat = 0, bag = 0, bags = 0, bag_start = 0, bag_first = 0;
+    size_t pairs = 0, pairs_read = 0, labels = 0, labels_read = 0;
+    for (size_t i = 0; i < b->n_sentences; i++) {
+        bool is_repeat = repeat < f->n_repeats && f->repeats[repeat] == i;
+        bool kept = (!selected || selected[i]) && !(is_repeat && b->data->by_sentence);
+        repeat += is_repeat;
+        size_t n_pairs = f->pair_counts[i], n_labels = 0;
+        for (size_t p = pairs_read; p < rx_min(pairs_read + n_pairs, f->n_label_counts); p++)
+            n_labels += f->label_counts[p];
+        if (!keep_items(f->label_counts, &pairs, &pairs_read, n_pairs, f->n_label_counts, kept) ||
+            !keep_items(f->labels, &labels, &labels_read, n_labels, f->n_labels, kept))
+            return false;
+        b->sentences[n] = b->sentences[i];
+        f->token_counts[n] = f->token_counts[i];
+        f->pair_counts[n] = f->pair_counts[i];
+        n += kept;
+        if (bag == f->n_bags || i + 1 != bag_start + f->bags[bag]->n_sentences) continue;
+        f->bags[bag]->n_sentences = n - bag_first;
+        f->bags[bags] = f->bags[bag++];
+        bags += n > bag_first;
+        bag_start = i + 1;
+        bag_first = n;
+    }
+    b->n_sentences = n;
+    f->n_bags = bags;
+    f->n_label_counts = pairs;
+    f->n_labels = labels;
+    return true;
+}
+
+static rx_status load_origins(body *b, size_t index, rx_arena *arena, rx_error *err)
+{
+    ProtobufCMessage *message;
+    RX_TRY(rx_shard_unpack(&message, &relix__lazy_origins__descriptor, b->shard + 1, index, arena,
+                           err));
+    const Relix__LazyOrigins *origins = (Relix__LazyOrigins *)message;
+    if (origins->n_origins != b->n_sentences)
+        return RX_DAMAGED(err, b->shard + 1, "a frame's counts are wrong");
+    for (size_t i = 0; i < b->n_sentences; i++)
+        b->sentences[i].origin = bytes_of(origins->origins[i]);
+    return RX_OK;
 }
 
 /* Lists the packed sentences of a frame. The shard after `shard` has their origins. */
@@ -40,14 +100,13 @@ static rx_status load_body(body *b, const rx_dataset *data, size_t shard, size_t
     for (size_t i = 0; i < f->n_sentences; i++)
         b->sentences[b->n_sentences++] =
             (rx_packed_sentence){.sentence = bytes_of(f->sentences[i])};
-    if (detail == RX_FOR_TRAINING) return RX_OK;
+    if (detail == RX_WITH_ORIGIN) RX_TRY(load_origins(b, index, arena, err));
 
-    RX_TRY(rx_shard_unpack(&message, &relix__lazy_origins__descriptor, b->shard + 1, index, arena,
-                           err));
-    const Relix__LazyOrigins *origins = (Relix__LazyOrigins *)message;
-    if (origins->n_origins != n) return RX_DAMAGED(err, b->shard + 1, "a frame's counts are wrong");
-    for (size_t i = 0; i < n; i++) b->sentences[i].origin = bytes_of(origins->origins[i]);
-    return RX_OK;
+    bool is_view = data->selected && shard == rx_shard_of(RX_TRAIN, RX_KEPT);
+    if (!is_view && !(data->by_sentence && f->n_repeats)) return RX_OK;
+    if (select_sentences(b, is_view ? data->selected + data->first_sentence[index] : NULL))
+        return RX_OK;
+    return RX_DAMAGED(err, b->shard, "a frame's counts are wrong");
 }
 
 static bool plan_examples(rx_frame *frame, body *b, rx_arena *arena)
@@ -125,7 +184,6 @@ static bool plan_labels(rx_frame *frame, const body *b, rx_arena *arena)
 typedef struct {
     rx_frame *frame;
     body *body;
-    rx_frame_counts listed;
     rx_arena *arena;
 } planning;
 
@@ -138,28 +196,56 @@ static rx_status plan(void *context, rx_error *err)
         (rx_frame){.n_examples = whole ? p->body->n_sentences : f->n_label_counts, .body = p->body};
     if (plan_examples(p->frame, p->body, p->arena) &&
         (whole ? plan_sentences(p->frame, p->arena)
-               : plan_bags(p->frame, f, p->arena) && plan_labels(p->frame, p->body, p->arena)) &&
-        p->frame->n_examples == p->listed.examples && p->frame->n_bags == p->listed.bags)
+               : plan_bags(p->frame, f, p->arena) && plan_labels(p->frame, p->body, p->arena)))
         return RX_OK;
     return RX_DAMAGED(err, p->body->shard, "a frame's counts are wrong");
+}
+
+static rx_status load_frame(rx_frame *frame, const rx_dataset *data, rx_split split, size_t index,
+                            rx_detail detail, rx_arena *arena, rx_error *err)
+{
+    body *b = RX_TAKE(arena, body, 1);
+    if (!b) return RX_NO_MEMORY(err, "a frame");
+    RX_TRY(load_body(b, data, rx_shard_of(split, RX_KEPT), index, detail, arena, err));
+    return rx_guard(arena, plan, &(planning){frame, b, arena}, err);
 }
 
 rx_status rx_frame_load(rx_frame *frame, const rx_dataset *data, rx_split split, size_t index,
                         rx_detail detail, rx_arena *arena, rx_error *err)
 {
-    body *b = RX_TAKE(arena, body, 1);
-    if (!b) return RX_NO_MEMORY(err, "a frame");
     if (data->manifest.info.wikipedia_size) detail = RX_WITH_ORIGIN;
-    RX_TRY(load_body(b, data, rx_shard_of(split, RX_KEPT), index, detail, arena, err));
-    planning p = {frame, b, data->manifest.frames[split].at[index], arena};
-    return rx_guard(arena, plan, &p, err);
+    RX_TRY(load_frame(frame, data, split, index, detail, arena, err));
+    rx_frame_counts listed = data->manifest.frames[split].at[index];
+    if (frame->n_examples == listed.examples && frame->n_bags == listed.bags) return RX_OK;
+    return RX_DAMAGED(err, frame->body->shard, "a frame's counts are wrong");
 }
 
-rx_status rx_frame_count_sentences(size_t *count, const rx_dataset *data, rx_split split,
-                                   size_t index, rx_arena *arena, rx_error *err)
+rx_status rx_dataset_recount(rx_dataset *data, rx_split split, rx_error *err)
+{
+    rx_split_info *info = &data->manifest.info.splits[split];
+    info->examples = info->bags = info->plural_bags = 0;
+    rx_arena arena = {0};
+    rx_status s = RX_OK;
+    for (size_t i = 0; i < info->n_frames; i++) {
+        rx_frame frame;
+        rx_arena_reset(&arena);
+        if ((s = load_frame(&frame, data, split, i, RX_FOR_TRAINING, &arena, err)) != RX_OK) break;
+        data->manifest.frames[split].at[i] =
+            (rx_frame_counts){(uint32_t)frame.n_examples, (uint32_t)frame.n_bags};
+        info->examples += frame.n_examples;
+        info->bags += frame.n_bags;
+        for (size_t b = 0; b < frame.n_bags; b++)
+            info->plural_bags += frame.bag_start[b + 1] - frame.bag_start[b] > 1;
+    }
+    rx_arena_free(&arena);
+    return s;
+}
+
+rx_status rx_frame_count_sentences(size_t *count, const rx_dataset *data, size_t index,
+                                   rx_arena *arena, rx_error *err)
 {
     body b;
-    RX_TRY(load_body(&b, data, rx_shard_of(split, RX_KEPT), index, RX_FOR_TRAINING, arena, err));
+    RX_TRY(load_body(&b, data, rx_shard_of(RX_TRAIN, RX_KEPT), index, RX_FOR_TRAINING, arena, err));
     *count = b.n_sentences;
     return RX_OK;
 }
@@ -187,11 +273,14 @@ rx_status rx_frame_sentence(rx_sentence *sentence, const rx_frame *frame, size_t
 {
     const body *b = frame->body;
     size_t s = b->sentence_of[example];
-    RX_TRY(rx_sentence_unpack(sentence, b->sentences[s], &b->data->codes, b->shard, arena, err));
+    rx_stored_copy copy;
+    RX_TRY(rx_sentence_unpack(sentence, &copy, b->sentences[s], &b->data->codes, b->shard, arena,
+                              err));
     if (sentence->error || sentence->n_tokens != b->message->token_counts[s] ||
         sentence->n_pairs != b->message->pair_counts[s] ||
         !has_annotations(sentence, &b->data->manifest.info))
         return RX_DAMAGED(err, b->shard, "a sentence does not match its frame");
+    if (b->data->by_sentence) sentence->n_pairs += copy.n_others;
     return RX_OK;
 }
 
@@ -202,19 +291,64 @@ typedef struct {
     void *context;
     rx_sorter *sorter; /* if set, it takes the sentences instead */
     rx_arena frame, scratch;
+
+    /* In input order, a record's copies are joined in `whole` before it is visited. */
+    rx_sentence whole;
+    RX_ARRAY(rx_pair) pairs;
+    rx_arena joined;
 } walk;
 
-static rx_status meet(walk *w, rx_packed_sentence packed, bool sorted, rx_error *err)
+static rx_status unpack(const walk *w, rx_sentence *s, rx_stored_copy *copy,
+                        rx_packed_sentence packed, rx_arena *arena, rx_error *err)
 {
     const rx_shard *shard = &w->data->shards[w->shard];
-    rx_sentence s;
-    rx_arena_reset(&w->scratch);
-    RX_TRY(rx_sentence_unpack(&s, packed, &w->data->codes, shard, &w->scratch, err));
-    if (!s.error != (w->shard % RX_PARTS == RX_KEPT))
+    RX_TRY(rx_sentence_unpack(s, copy, packed, &w->data->codes, shard, arena, err));
+    if (!s->error == (w->shard != RX_UNLABELLED_SHARD && w->shard % RX_PARTS == RX_REJECTED))
         return RX_DAMAGED(err, shard, "a sentence is in the wrong shard");
-    if (!w->sorter || sorted) return w->visit(w->context, &s, err);
-    return rx_sorter_add(w->sorter, &(rx_sort_item){{{s.number}}, {packed.sentence, packed.origin}},
-                         err);
+    s->labelled = w->shard != RX_UNLABELLED_SHARD;
+    if (w->data->by_sentence) s->n_pairs += copy->n_others;
+    return RX_OK;
+}
+
+static rx_status meet(walk *w, rx_packed_sentence packed, rx_error *err)
+{
+    rx_sentence s;
+    rx_stored_copy copy;
+    rx_arena_reset(&w->scratch);
+    RX_TRY(unpack(w, &s, &copy, packed, &w->scratch, err));
+    if (!w->sorter) return w->visit(w->context, &s, err);
+    rx_sort_item item = {{{s.number, copy.index}}, {packed.sentence, packed.origin}};
+    return rx_sorter_add(w->sorter, &item, err);
+}
+
+static rx_status join_copy(walk *w, const rx_sort_item *item, rx_error *err)
+{
+    size_t mentions = w->whole.n_mentions;
+    rx_stored_copy copy;
+    RX_TRY(unpack(w, &w->whole, &copy, (rx_packed_sentence){item->parts[0], item->parts[1]},
+                  &w->joined, err));
+    if (w->pairs.count && w->whole.n_mentions != mentions)
+        return RX_DAMAGED(err, &w->data->shards[w->shard], "a sentence's copies differ");
+    for (size_t p = 0; p < w->whole.n_pairs; p++) RX_TRY(RX_PUSH(w->pairs, err, w->whole.pairs[p]));
+    w->whole.pairs = w->pairs.at;
+    w->whole.n_pairs = w->pairs.count;
+    return RX_OK;
+}
+
+static rx_status visit_sorted(walk *w, rx_error *err)
+{
+    const rx_sort_item *item;
+    RX_TRY(rx_sorter_next(w->sorter, &item, err));
+    while (item) {
+        rx_arena_reset(&w->joined);
+        w->pairs.count = 0;
+        do {
+            RX_TRY(join_copy(w, item, err));
+            RX_TRY(rx_sorter_next(w->sorter, &item, err));
+        } while (item && item->key.words[0] == w->whole.number);
+        RX_TRY(w->visit(w->context, &w->whole, err));
+    }
+    return RX_OK;
 }
 
 static rx_status walk_shard(walk *w, rx_error *err)
@@ -223,15 +357,9 @@ static rx_status walk_shard(walk *w, rx_error *err)
         body b;
         rx_arena_reset(&w->frame);
         RX_TRY(load_body(&b, w->data, w->shard, frame, RX_WITH_ORIGIN, &w->frame, err));
-        for (size_t i = 0; i < b.n_sentences; i++) RX_TRY(meet(w, b.sentences[i], false, err));
+        for (size_t i = 0; i < b.n_sentences; i++) RX_TRY(meet(w, b.sentences[i], err));
     }
-    while (w->sorter) {
-        const rx_sort_item *item;
-        RX_TRY(rx_sorter_next(w->sorter, &item, err));
-        if (!item) break;
-        RX_TRY(meet(w, (rx_packed_sentence){item->parts[0], item->parts[1]}, true, err));
-    }
-    return RX_OK;
+    return w->sorter ? visit_sorted(w, err) : RX_OK;
 }
 
 static rx_status run_walk(walk w, bool in_input_order, rx_error *err)
@@ -241,7 +369,16 @@ static rx_status run_walk(walk w, bool in_input_order, rx_error *err)
     rx_sorter_destroy(w.sorter);
     rx_arena_free(&w.frame);
     rx_arena_free(&w.scratch);
+    rx_arena_free(&w.joined);
+    free(w.pairs.at);
     return s;
+}
+
+rx_status rx_dataset_unlabelled(const rx_dataset *data,
+                                rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
+                                void *context, rx_error *err)
+{
+    return run_walk((walk){data, RX_UNLABELLED_SHARD, visit, .context = context}, false, err);
 }
 
 rx_status rx_dataset_each(const rx_dataset *data, rx_split split, bool in_input_order,

@@ -11,11 +11,13 @@ enum { VERSION = 2 };
 
 #define SPLIT_COUNTS(X) \
     X(records) \
-    X(rejected) X(dropped) X(examples) X(tokens) X(facts) X(bags) X(plural_bags) X(shared_pairs)
+    X(rejected) \
+    X(dropped) X(examples) X(tokens) X(facts) X(bags) X(plural_bags) X(shared_pairs) X(unplaced) \
+        X(unlabelled)
 #define DATA_COUNTS(X) \
     X(vocabulary) \
-    X(train_tags) X(train_labels) X(vector_size) X(context_size) X(wikipedia_size) \
-        X(longest_mention)
+    X(train_tags) \
+    X(train_labels) X(vector_size) X(context_size) X(wikipedia_size) X(longest_mention)
 #define DATA_FLAGS(X) \
     X(has_negative) X(has_pos) X(has_ner) X(has_heads) X(has_types) X(all_pairs) X(mentions_overlap)
 #define DATA_NAMES(X) X(types) X(symmetric)
@@ -42,12 +44,16 @@ static uint64_t checksum(json_object *root)
 static void complete(rx_manifest *m)
 {
     char hashes[RX_SHARDS * 16 + 1];
-    size_t shards = m->info.wikipedia_size ? RX_SHARDS : RX_ENTITY_VECTORS_SHARD;
+    size_t shards = RX_ENTITY_VECTORS_SHARD + (m->info.wikipedia_size > 0);
     for (size_t i = 0; i < shards; i++)
         snprintf(hashes + 16 * i, 17, "%016" PRIx64, m->shards[i].hash);
     /* Which labels and words a model learns is content too, and only the manifest says it. */
     m->info.fingerprint = XXH3_64bits_withSeed(hashes, 16 * shards + 1,
                                                2 * m->info.vocabulary + m->info.has_negative);
+    for (size_t i = 0; i < m->info.symmetric.words.count; i++) {
+        rx_word label = m->info.symmetric.words.at[i];
+        m->info.fingerprint += XXH3_64bits(label.text, label.size);
+    }
     for (int split = 0; split < RX_SPLITS; split++) {
         m->info.splits[split].frames = m->frames[split].at;
         m->info.splits[split].n_frames = m->frames[split].count;

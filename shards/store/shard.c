@@ -18,7 +18,8 @@ enum { COMPRESSION_LEVEL = 1, MOST_EXPANSION = 32 << 10 };
 rx_path rx_shard_name(size_t shard)
 {
     static const char *const parts[RX_PARTS] = {"", ".origin", ".rejected", ".rejected.origin"};
-    static const char *const tables[] = {"strings", "vectors", "entities"};
+    static const char *const tables[] = {"strings", "vectors", "entities", "unlabelled",
+                                         "unlabelled.origin"};
     if (shard >= RX_STRINGS_SHARD) return rx_path_of("%s.pb.zst", tables[shard - RX_STRINGS_SHARD]);
     return rx_path_of("%s%s.pb.zst", rx_split_names[shard / RX_PARTS], parts[shard % RX_PARTS]);
 }

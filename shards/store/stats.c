@@ -1,6 +1,7 @@
 #include "shards/store/stats.h"
 
 #include "shards/io/sorter.h"
+#include "shards/store/grouping.h"
 #include "shards/text/text.h"
 
 #include <inttypes.h>
@@ -12,7 +13,7 @@ enum { SAMPLES = 3 };
 typedef struct {
     uint64_t lengths[RX_MOST_TOKENS + 1]; /* examples, by their tokens */
     uint64_t known_tokens, vector_tokens, largest_bag;
-    uint64_t duplicates, conflicts, in_train;
+    uint64_t duplicates, conflicts, in_train, sentence_in_train;
     uint64_t *labels; /* examples, by label */
     json_object *samples;
     uint32_t sampled[SAMPLES]; /* their labels */
@@ -64,7 +65,7 @@ static void sample(const stats *v, findings *f, const rx_sentence *s, const rx_p
 /* What all the examples of one sentence share. */
 typedef struct {
     rx_sentence sentence;
-    uint64_t hash, known, with_vector;
+    uint64_t text, hash, known, with_vector;
 } reading;
 
 static rx_status read_sentence(stats *v, reading *r, const rx_frame *frame, size_t example,
@@ -79,6 +80,7 @@ static rx_status read_sentence(stats *v, reading *r, const rx_frame *frame, size
         r->known += v->known[ids[i]];
         r->with_vector += rx_dataset_has_vector(v->data, ids[i]);
     }
+    r->text = rx_hash_sentence(&r->sentence).sentence;
     r->hash = XXH3_64bits(ids, r->sentence.n_tokens * sizeof *ids);
     return RX_OK;
 }
@@ -105,25 +107,30 @@ static rx_status stats_frame(stats *v, rx_split split, const rx_frame *frame, rx
         rx_sort_item item = {.key = {{XXH3_64bits_withSeed(spans, sizeof spans, r.hash), split,
                                       XXH3_64bits(labels, n_labels * sizeof *labels)}}};
         RX_TRY(rx_sorter_add(v->sorter, &item, err));
+        RX_TRY(
+            rx_sorter_add(v->sorter, &(rx_sort_item){.key = {{r.text, RX_SPLITS + split}}}, err));
     }
     return RX_OK;
 }
 
-/* Keys are (example, split, labels), so train's copy of an example comes first. */
+/* Keys are (example, split, labels) and (sentence, RX_SPLITS + split), so train's copy of either
+ * comes first. */
 static rx_status count_repeats(stats *v, rx_error *err)
 {
-    rx_sort_key last = {{0, RX_SPLITS, 0}};
+    rx_sort_key last = {{0, UINT64_MAX, 0}};
     bool in_train = false;
     for (;;) {
         const rx_sort_item *item;
         RX_TRY(rx_sorter_next(v->sorter, &item, err));
         if (!item) return RX_OK;
         const uint64_t *key = item->key.words;
-        findings *f = &v->splits[key[1]];
-        if (key[0] != last.words[0]) in_train = key[1] == RX_TRAIN;
-        if (key[0] == last.words[0] && key[1] == last.words[1])
+        rx_split split = (rx_split)(key[1] % RX_SPLITS);
+        findings *f = &v->splits[split];
+        bool is_example = key[1] < RX_SPLITS;
+        if (key[0] != last.words[0]) in_train = split == RX_TRAIN;
+        if (is_example && key[0] == last.words[0] && key[1] == last.words[1])
             ++*(key[2] == last.words[2] ? &f->duplicates : &f->conflicts);
-        f->in_train += in_train && key[1] != RX_TRAIN;
+        *(is_example ? &f->in_train : &f->sentence_in_train) += in_train && split != RX_TRAIN;
         last = item->key;
     }
 }
@@ -189,6 +196,8 @@ static json_object *describe_split(const stats *v, rx_split split)
     rx_json_set_count(out, "records", info->records);
     rx_json_set_count(out, "rejected", info->rejected);
     rx_json_set_count(out, "dropped", info->dropped);
+    rx_json_set_count(out, "unlabelled", info->unlabelled);
+    rx_json_set_count(out, "unplaced", info->unplaced);
     rx_json_set_count(out, "examples", info->examples);
     rx_json_set_count(out, "bags", info->bags);
     rx_json_set_count(out, "facts", info->facts);
@@ -204,6 +213,7 @@ static json_object *describe_split(const stats *v, rx_split split)
     rx_json_set_count(out, "conflicts", f->conflicts);
     if (split != RX_TRAIN) {
         rx_json_set_count(out, "shared_examples", f->in_train);
+        rx_json_set_count(out, "shared_sentences", f->sentence_in_train);
         rx_json_set_count(out, "shared_pairs", info->shared_pairs);
     }
     for (size_t i = 0; i < v->info->labels.words.count; i++)

@@ -12,7 +12,7 @@ from collections import Counter
 
 import pytest
 
-from corpora import DOCS, covered, dump, examples, inspect, record, rejections, run_import, write
+from corpora import code_blocks, covered, dump, examples, inspect, record, rejections, run_import, write
 from harness import REAL_DATA, ROOT, SANITIZED, command, json_lines, needs_real_data, relix
 
 WORDS = ["a", "B", "Köln", "南京", "😀", 'q"uo\\te', "two words", "", "\t", "1.5", "[", "}", "it's", "\u2028"]
@@ -99,21 +99,16 @@ def test_dev_is_held_out_in_whole_bags_and_sentences(tmp_path):
 
 
 def test_at_most_10000_are_held_out(tmp_path):
-    run_import(tmp_path, "".join(f"{i} 0 a b r a b ###END###\n" for i in range(21000)), "--dev-fraction", 0.5)
+    run_import(tmp_path, "".join(f"{i} 0 a b r a b {i} ###END###\n" for i in range(21000)), "--dev-fraction", 0.5)
     assert inspect(tmp_path)["splits"]["dev"]["examples"] == 10000
-
-
-def test_a_dev_set_equal_to_test_is_refused(tmp_path):
-    lines = random_corpus(6, 20)
-    assert "leave out --dev" in run_import(tmp_path, [record()], dev=lines, test=lines[::-1], status=2).stderr
 
 
 def test_overlap_is_counted_and_can_be_dropped(tmp_path):
     train = [record(ids="ab"), record(ids="ab"), record(ids="ba", relation="met"), record("Ann Lee in Rome")]
-    test = [record(ids="ab"), record("Rome had Ann Lee", ids="cd")]
+    test = [record("Ann Lee quit Rome", ids="ab"), record("Rome had Ann Lee", ids="cd")]
     assert "1 entity pair shared" in run_import(tmp_path, train, test=test).stderr
     splits = inspect(tmp_path)["splits"]
-    assert (splits["test"]["shared_pairs"], splits["test"]["shared_examples"]) == (1, 1)
+    assert (splits["test"]["shared_pairs"], splits["test"]["shared_examples"]) == (1, 0)
     assert (splits["train"]["duplicates"], splits["train"]["conflicts"]) == (1, 1)
     run_import(tmp_path, train, "--drop-overlap", test=test)
     assert [line["id"] for line in dump(tmp_path)] == ["3", "4"]
@@ -159,7 +154,7 @@ def test_several_files_make_one_split(tmp_path):
 def test_too_many_rejections_fail_with_the_commonest_cause(tmp_path):
     run_import(tmp_path, 19 * [record()] + [record(tail="Oslo")])
     before = dump(tmp_path)
-    lines = 17 * [record()] + [record(relation=""), record(tail="Oslo"), record(tail="Paris")]
+    lines = 17 * [record()] + [record(text=""), record(tail="Oslo"), record(tail="Paris")]
     message = run_import(tmp_path, lines, status=2).stderr.splitlines()[-1]
     assert "3 of 20" in message
     assert "(2): an entity's name is not in the sentence" in message
@@ -178,7 +173,16 @@ def test_nothing_is_overwritten(tmp_path):
     data.mkdir()
     mine = write(data / "notes.txt", "mine")
     assert "--force" in relix("import", "--train", train, "--out", data, status=2).stderr
-    relix("import", "--train", train, "--test", train, "--out", data, "--force")
+    relix(
+        "import",
+        "--train",
+        train,
+        "--test",
+        write(tmp_path / "test", [record("Rome, Ann Lee")]),
+        "--out",
+        data,
+        "--force",
+    )
     assert "already holds" in relix("import", "--train", train, "--out", data, status=2).stderr
     relix("import", "--train", train, "--out", data, "--force")
     assert mine.read_text() == "mine"
@@ -229,7 +233,7 @@ def vectors_of(folder):
     return {text: rows.get(source) for text, source in zip(texts[: found["vocabulary"]], sources)}
 
 
-GLOVE = re.search(r"## Word vectors.*?```text\n(.*?)```", DOCS, re.S)[1]
+GLOVE = code_blocks("docs/data.md", "text")[0]
 
 
 def binary(end):
