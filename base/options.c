@@ -4,6 +4,7 @@
 
 #include <assert.h>
 #include <ctype.h>
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -83,11 +84,25 @@ static const char *choice_at(const char *range, int index, int *size)
     return range;
 }
 
+/* The position of a last choice such as "cuda:N", or INT_MAX. */
+static int numbered_choice(const char *range)
+{
+    int position = 0;
+    for (const char *c = range; *c; c++) position += *c == '|';
+    return strstr(range, ":N") ? position : INT_MAX;
+}
+
 static int choice_of(const char *range, const char *text)
 {
     const char *name;
-    for (int i = 0, size; (name = choice_at(range, i, &size)); i++)
-        if (strncasecmp(name, text, (size_t)size) == 0 && !text[size]) return i;
+    for (int i = 0, size; (name = choice_at(range, i, &size)); i++) {
+        bool numbered = i == numbered_choice(range);
+        if (strncasecmp(name, text, (size_t)(size - numbered)) != 0) continue;
+        const char *rest = text + size - numbered;
+        size_t digits = numbered ? strspn(rest, "0123456789") : 0;
+        if (!rest[digits] && (digits > 0) == numbered && digits < 5)
+            return i + (int)strtol(rest, NULL, 10);
+    }
     return -1;
 }
 
@@ -260,9 +275,12 @@ static json_object *value_json(const rx_option *o, const void *value)
     case RX_KIND_real:
     case RX_KIND_seconds: return rx_json_real(*(const rx_opt_real *)value);
     case RX_KIND_choice: {
-        int size = 0;
-        const char *name = choice_at(o->range, *(const rx_opt_choice *)value, &size);
-        return json_object_new_string_len(name, size);
+        int size = 0, choice = *(const rx_opt_choice *)value, first = numbered_choice(o->range);
+        const char *name = choice_at(o->range, choice < first ? choice : first, &size);
+        if (choice < first) return json_object_new_string_len(name, size);
+        char text[LONGEST_NAME];
+        snprintf(text, sizeof text, "%.*s%d", size - 1, name, choice - first);
+        return json_object_new_string(text);
     }
     case RX_KIND_text: {
         const char *text = *(const rx_opt_text *)value;

@@ -1,9 +1,16 @@
 # The back end for NVIDIA GPUs, and their exchange through NCCL. Each is a library of its own, which
 # relix loads only for --device cuda.
 
-# Machine code for Ampere and Hopper, and code that the driver compiles for later cards.
-set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "The GPUs to build for")
+# Machine code for Ampere, Hopper and, if nvcc knows it, Blackwell. The driver compiles Hopper's PTX
+# for any other card.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(usual_cards ON)
+  set(CMAKE_CUDA_ARCHITECTURES 80-real 90)
+endif()
 enable_language(CXX CUDA)
+if(usual_cards AND CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+  list(APPEND CMAKE_CUDA_ARCHITECTURES 100-real 120-real)
+endif()
 find_package(CUDAToolkit 12.0 REQUIRED)
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CUDA_STANDARD 17)
@@ -23,14 +30,27 @@ function(relix_plugin name)
   target_link_libraries(relix-${name} PRIVATE $<TARGET_FILE:rx_base> dep::json-c dep::xxhash dep::random123)
   add_dependencies(relix-${name} rx_base)
   relix_seal(relix-${name})
+  # It finds the cuBLAS or NCCL that it was built with, also outside the loader's path.
+  set_target_properties(relix-${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
 endfunction()
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS model/kernels/cuda/*.cu)
-relix_plugin(cuda ${cuda_sources})
+# nvcc spends most of its time on the headers, once for each file and card, so it gets one file.
+# The update stays apart for its flag.
+set(update_source "${PROJECT_SOURCE_DIR}/model/kernels/cuda/update.cu")
+set(includes ${cuda_sources})
+list(REMOVE_ITEM includes "${update_source}")
+list(TRANSFORM includes REPLACE ".+" "#include \"\\0\"\n")
+string(JOIN "" includes ${includes})
+file(CONFIGURE OUTPUT kernels.cu CONTENT "${includes}" @ONLY)
+relix_plugin(cuda "${PROJECT_BINARY_DIR}/kernels.cu" "${update_source}")
 target_link_libraries(relix-cuda PRIVATE CUDA::cublas)
+# CMake takes the toolkit's folder for one that the loader searches by itself.
+get_filename_component(cublas_dir "${CUDA_cublas_LIBRARY}" DIRECTORY)
+set_target_properties(relix-cuda PROPERTIES BUILD_RPATH "${cublas_dir}" INSTALL_RPATH "${cublas_dir}")
 target_compile_options(relix-cuda PRIVATE --extended-lambda --ftz=true -Xcompiler=-Wall,-Wextra,-Wno-unknown-pragmas
                        $<$<BOOL:${RELIX_WERROR}>:--Werror=all-warnings -Xcompiler=-Werror>)
-set_source_files_properties(model/kernels/cuda/update.cu PROPERTIES COMPILE_OPTIONS --fmad=false)
+set_source_files_properties("${update_source}" PROPERTIES COMPILE_OPTIONS --fmad=false)
 # clang-tidy reads this source as the simulator compiles it, and only there do the sanitizers reach it.
 set_target_properties(relix-cuda PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ${RELIX_SANITIZE})
 install(TARGETS relix-cuda DESTINATION "${plugin_dir}" OPTIONAL)

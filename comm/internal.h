@@ -47,6 +47,9 @@ void rx_group_release(rx_group *group);
 void rx_watchdog_start(void);
 void rx_watchdog_stop(void);
 
+/* The seconds for which a rank may be silent; 0 for no limit. */
+double rx_watchdog_silence(void);
+
 /* Brackets a wait for other ranks, so that the watchdog blames them and not this one. */
 void rx_watchdog_waiting(bool waiting);
 

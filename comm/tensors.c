@@ -4,10 +4,13 @@
 #include "base/system.h"
 #include "comm/internal.h"
 
+#include <math.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { BROADCAST_PIECE = 4 << 20 }; /* floats */
+enum { BROADCAST_PIECE = 4 << 20, TRIAL_SIZE = 256 << 10 }; /* floats */
 
 typedef struct {
     bool present;
@@ -36,20 +39,14 @@ static bool survey(rx_group *group)
     return sharing == 0;
 }
 
-static rx_status agree_on_nccl(rx_group *group, const char *cause, rx_error *err)
-{
-    rx_status s = RX_OK;
-    if (cause) s = RX_FAIL(err, RX_ECOMM, "NCCL cannot start: %s", cause);
-    return rx_group_agree(group, s, err);
-}
-
 typedef struct {
     rx_group *group;
-    rx_nccl_ticket ticket;
     float *values;
     const size_t *counts; /* NULL for a sum */
     size_t width;
-    const char *cause;
+    /* For the trial. */
+    rx_status status;
+    rx_error *err;
 } call;
 
 /* The other ranks are inside NCCL by now, where no agreement can reach them. */
@@ -61,31 +58,102 @@ static void with_stream(void (*queue)(void *stream, void *context), call *c)
     if (s != RX_OK) rx_abandon_job("%s", err.cause);
 }
 
-static void queue_open(void *stream, void *context)
+/* The cause of a failure of NCCL's, or else NULL and whether this rank's last call has ended. */
+static const char *poll_nccl(const rx_group *g, void *stream, bool *ended)
 {
-    (void)stream;
-    call *c = context;
-    rx_group *g = c->group;
-    c->cause = g->nccl->open(&g->nccl_comm, &c->ticket, g->rank, g->size);
+    const char *cause = g->nccl->poll(g->nccl_comm, ended);
+    *ended = *ended && !g->device->is_busy(stream);
+    return cause;
 }
 
-rx_status rx_tensors_attach(rx_group *group, const rx_device *device, rx_error *err)
+static rx_status agree_on_cause(rx_group *g, const char *cause, rx_error *err)
+{
+    return rx_group_agree(g, cause ? RX_FAIL(err, RX_ECOMM, "%s", cause) : RX_OK, err);
+}
+
+/* Waits for a call of NCCL's to end on all ranks, or to fail on one. The ranks keep in touch over
+ * MPI meanwhile. `cause` is what the call returned. */
+static rx_status await_together(rx_group *g, void *stream, const char *cause, rx_error *err)
+{
+    const double limit = rx_watchdog_silence(), began = rx_now();
+    for (;; usleep(1000)) {
+        bool ended = false;
+        if (!cause) cause = poll_nccl(g, stream, &ended);
+        if (!cause && !ended && limit > 0 && rx_now() - began > limit) cause = "it got no answer";
+        RX_TRY(agree_on_cause(g, cause, err));
+        float unfinished = ended ? 0 : 1;
+        rx_group_sum(g, &unfinished, 1);
+        if (unfinished == 0) return RX_OK;
+    }
+}
+
+static rx_status open_and_sum(const call *c, void *stream, rx_error *err)
+{
+    rx_group *g = c->group;
+    rx_nccl_ticket ticket = {0};
+    RX_TRY(agree_on_cause(g, g->rank ? NULL : g->nccl->invite(&ticket), err));
+    rx_group_broadcast(g, &ticket, sizeof ticket);
+    RX_TRY(await_together(g, stream, g->nccl->open(&g->nccl_comm, &ticket, g->rank, g->size), err));
+    return await_together(g, stream, g->nccl->sum(g->nccl_comm, stream, c->values, c->width), err);
+}
+
+static void close_nccl(rx_group *g)
+{
+    if (g->nccl_comm) g->nccl->close(g->nccl_comm);
+    g->nccl_comm = NULL;
+}
+
+static void queue_trial(void *stream, void *context)
+{
+    call *c = context;
+    c->status = open_and_sum(c, stream, c->err);
+    if (c->status != RX_OK) close_nccl(c->group); /* which frees the stream */
+}
+
+/* NCCL can fail between cards that differ, as when Slurm hides each rank's card from the others, or
+ * on MIG slices. Often only its first sum shows that. */
+static rx_status try_nccl(rx_group *g, rx_error *err)
+{
+    const void *plugin;
+    RX_TRY(rx_group_agree(g, rx_plugin_find(&plugin, "librelix-nccl.so", "rx_nccl", err), err));
+    g->nccl = plugin;
+    if (RX_RESERVE(g->mirror, TRIAL_SIZE, err) != RX_OK) rx_abandon_job("%s", err->cause);
+    const size_t bytes = TRIAL_SIZE * sizeof(float);
+    call c = {g, g->device->memory.alloc(bytes), .width = TRIAL_SIZE, .err = err};
+    for (size_t i = 0; i < TRIAL_SIZE; i++) g->mirror.at[i] = 1;
+    g->device->upload(c.values, g->mirror.at, bytes);
+    with_stream(queue_trial, &c);
+    g->device->download(g->mirror.at, c.values, bytes);
+    g->device->memory.release(c.values);
+    RX_TRY(c.status);
+    bool right = true;
+    for (size_t i = 0; i < TRIAL_SIZE; i++) right &= fabsf(g->mirror.at[i] - (float)g->size) < 0.5F;
+    return agree_on_cause(g, right ? NULL : "its trial sum was wrong", err);
+}
+
+rx_status rx_tensors_attach(rx_group *group, const rx_device *device, rx_gpu_link link,
+                            rx_error *err)
 {
     if (group->size == 1 || group->attached) return RX_OK;
     group->attached = true;
     group->device = device;
-    if (!survey(group)) return RX_OK;
-    const void *plugin;
-    if (rx_group_agree(group, rx_plugin_find(&plugin, "librelix-nccl.so", "rx_nccl", err), err)) {
-        rx_note("The GPUs exchange through MPI, which is slower than NCCL: %s", err->cause);
-        return RX_OK;
+    bool own_cards = survey(group);
+    if (link == RX_LINK_NCCL && !own_cards)
+        return RX_FAIL(err, RX_EINPUT, "--gpu-link nccl needs a GPU of its own for each rank");
+    if (link == RX_LINK_MPI || !own_cards || try_nccl(group, err) == RX_OK) return RX_OK;
+    close_nccl(group);
+    if (link == RX_LINK_NCCL) {
+        rx_error_prefix(err, "NCCL cannot start");
+        return RX_ECOMM;
     }
-    group->nccl = plugin;
-    call c = {.group = group};
-    RX_TRY(agree_on_nccl(group, group->rank ? NULL : group->nccl->invite(&c.ticket), err));
-    rx_group_broadcast(group, &c.ticket, sizeof c.ticket);
-    with_stream(queue_open, &c);
-    return agree_on_nccl(group, c.cause, err);
+    rx_note("The GPUs exchange through MPI, which is slower, since NCCL cannot start: %s",
+            err->cause);
+    return RX_OK;
+}
+
+bool rx_tensors_use_nccl(const rx_group *group)
+{
+    return group->nccl_comm != NULL;
 }
 
 bool rx_tensors_on_devices(const rx_group *group)
@@ -100,7 +168,8 @@ static void queue_exchange(void *stream, void *context)
     const char *cause =
         c->counts ? g->nccl->share(g->nccl_comm, stream, c->values, c->counts, g->size, c->width)
                   : g->nccl->sum(g->nccl_comm, stream, c->values, c->width);
-    if (cause) rx_abandon_job("NCCL failed: %s", cause);
+    for (bool ended = false; !cause && !ended; sched_yield()) cause = poll_nccl(g, stream, &ended);
+    if (cause) rx_abandon_job("NCCL failed on rank %zu: %s", g->rank, cause);
 }
 
 /* Room on the host for so many values, which are the values themselves without a device. */

@@ -8,9 +8,19 @@
 #include "base/device.h"
 #include "comm/group.h"
 
+/* With the first, NCCL is used if one trial sum through it works. */
+typedef enum { RX_LINK_AUTO, RX_LINK_NCCL, RX_LINK_MPI } rx_gpu_link;
+
+#define RX_GPU_LINK_OPTION(X) \
+    X(choice, gpu_link, "auto", "auto|nccl|mpi", "How ranks with a GPU each exchange gradients")
+
 /* Says where this rank's tensors are: on the device, or with NULL on the host, as they are until
  * then. Only a group's first call counts. All ranks get the same status. */
-rx_status rx_tensors_attach(rx_group *group, const rx_device *device, rx_error *err);
+rx_status rx_tensors_attach(rx_group *group, const rx_device *device, rx_gpu_link link,
+                            rx_error *err);
+
+/* Not collective. */
+bool rx_tensors_use_nccl(const rx_group *group);
 
 /* Not collective. Whether any rank of several has a device. */
 bool rx_tensors_on_devices(const rx_group *group);

@@ -57,6 +57,11 @@ void rx_watchdog_limits(double silence, double stall)
     stall_limit = stall;
 }
 
+double rx_watchdog_silence(void)
+{
+    return silence_limit;
+}
+
 void rx_abandon_job(const char *format, ...)
 {
     char cause[512];

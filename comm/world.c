@@ -73,6 +73,8 @@ rx_status rx_world_open(rx_group **out, rx_error *err)
     /* Without a way to find each other, Open MPI 4 aborts with a page of text from each task. */
     bool stranded = launch.launcher && strcmp(launch.launcher, "srun") == 0 && !getenv("PMIX_RANK");
     if (launch.size != 1 && !stranded) {
+        /* NCCL's sums in a switch vary from call to call. This is set before any thread starts. */
+        setenv("NCCL_NVLS_ENABLE", "0", false);
         ignore_leaks(true);
         MPI_Init_thread(NULL, NULL, MPI_THREAD_MULTIPLE, &threading);
         ignore_leaks(false);

@@ -13,5 +13,5 @@ size_t rx_place_threads(const rx_place_options *place, size_t cores)
 {
     enum { MOST_FOR_A_GPU = 16 }; /* each holds a microbatch's activations on the card */
     if (place->threads) return place->threads;
-    return place->device == RX_CUDA ? rx_min(cores, MOST_FOR_A_GPU) : cores;
+    return place->device != RX_CPU ? rx_min(cores, MOST_FOR_A_GPU) : cores;
 }

@@ -6,7 +6,7 @@
 typedef enum { RX_ENRICHED, RX_CAPSULE, RX_PCNN, RX_TAGGER } rx_architecture_id;
 typedef enum { RX_ADDITIVE, RX_DOT, RX_DOT_LITERAL } rx_attention_kind;
 typedef enum { RX_SENTENCE_LEVEL, RX_BAG_LEVEL } rx_level;
-typedef enum { RX_CPU, RX_CUDA } rx_device_kind;
+typedef enum { RX_CPU, RX_CUDA, RX_CUDA_0 } rx_device_kind; /* cuda:N is RX_CUDA_0 + N */
 typedef enum { RX_FP32, RX_BF16, RX_INT16, RX_INT8, RX_BEST_PRECISION } rx_precision;
 
 /* These are stored in the model file. A file that lacks a key means its default, so defaults never
@@ -55,7 +55,7 @@ extern const rx_option rx_model_option_table[];
 /* These change the speed and the rounding, and are stored in no model. */
 #define RX_PLACE_OPTIONS(X) \
     X(count, threads, "0", "0..4096", "Threads in each rank; 0 for its share of the cores") \
-    X(choice, device, "cpu", "cpu|cuda", "Where to compute") \
+    X(choice, device, "cpu", "cpu|cuda|cuda:N", "Where to compute") \
     X(choice, precision, "auto", "fp32|bf16|int16|int8|auto", \
       "Of the matrix products; int8 only predicts, and auto is the fastest of 16 bits") \
     X(choice, kernels, "auto", "auto|avx512|avx2|portable", "CPU instruction set")
@@ -63,6 +63,7 @@ extern const rx_option rx_model_option_table[];
 typedef struct {
     RX_PLACE_OPTIONS(RX_OPTION_FIELD)
     size_t neighbour; /* the rank's number on its host, which picks its GPU */
+    bool recovers;    /* a GPU that ran out of memory may be used again, once a sync has said so */
 } rx_place_options;
 
 extern const rx_option rx_place_option_table[];

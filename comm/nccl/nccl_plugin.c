@@ -4,13 +4,20 @@
 
 #include <assert.h>
 #include <nccl.h>
+#include <stdio.h>
 #include <string.h>
 
 static_assert(sizeof(ncclUniqueId) == sizeof(rx_nccl_ticket), "a ticket holds NCCL's id");
 
 static const char *cause(ncclResult_t result)
 {
-    return result == ncclSuccess ? NULL : ncclGetErrorString(result);
+    static char text[256];
+    if (result == ncclSuccess || result == ncclInProgress) return NULL;
+    const char *details = ncclGetLastError(NULL);
+    details += strspn(details, "\n ");
+    snprintf(text, sizeof text, "%s%s%.*s", ncclGetErrorString(result), *details ? ": " : "",
+             (int)strcspn(details, "\n"), details);
+    return text;
 }
 
 static const char *invite(rx_nccl_ticket *ticket)
@@ -26,8 +33,10 @@ static const char *open_comm(void **out, const rx_nccl_ticket *ticket, size_t ra
     ncclUniqueId id;
     ncclComm_t comm = NULL;
     memcpy(&id, ticket, sizeof id);
-    ncclResult_t result = ncclCommInitRank(&comm, (int)ranks, id, (int)rank);
-    *out = result == ncclSuccess ? comm : NULL;
+    ncclConfig_t config = NCCL_CONFIG_INITIALIZER;
+    config.blocking = 0;
+    ncclResult_t result = ncclCommInitRankConfig(&comm, (int)ranks, id, (int)rank, &config);
+    *out = comm;
     return cause(result);
 }
 
@@ -41,14 +50,22 @@ static const char *share(void *comm, void *stream, float *all, const size_t *cou
                          size_t width)
 {
     ncclResult_t result = ncclGroupStart();
-    for (size_t r = 0; r < ranks && result == ncclSuccess; all += counts[r++] * width)
+    for (size_t r = 0; r < ranks && !cause(result); all += counts[r++] * width)
         result = ncclBroadcast(all, all, counts[r] * width, ncclFloat, (int)r, comm, stream);
-    return cause(result == ncclSuccess ? ncclGroupEnd() : result);
+    return cause(cause(result) ? result : ncclGroupEnd());
+}
+
+static const char *poll_comm(void *comm, bool *ready)
+{
+    ncclResult_t state = ncclSuccess, result = ncclCommGetAsyncError(comm, &state);
+    *ready = state != ncclInProgress;
+    return cause(result == ncclSuccess ? state : result);
 }
 
 static void close_comm(void *comm)
 {
-    ncclCommDestroy(comm);
+    ncclCommAbort(comm);
 }
 
-RX_PLUGIN_EXPORT const rx_nccl_plugin rx_nccl = {invite, open_comm, sum, share, close_comm};
+RX_PLUGIN_EXPORT const rx_nccl_plugin rx_nccl = {invite, open_comm, sum,
+                                                 share,  poll_comm, close_comm};

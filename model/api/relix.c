@@ -80,6 +80,7 @@ static rx_status load(relix_model *model, const char *path, const char *const *o
         if (!options[1]) return RX_FAIL(err, RX_EINPUT, "the option '%s' has no value", options[0]);
         RX_TRY(rx_options_set(&model->options, options[0], options[1], RX_FROM_FLAG, err));
     }
+    model->predictor.place.recovers = true;
     model->threads = rx_place_threads(&model->predictor.place, rx_cores());
     RX_TRY(rx_predictor_load(&model->predictor, &path, 1, err));
     return describe(model, err);

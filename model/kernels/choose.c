@@ -92,15 +92,14 @@ static rx_status open_gpu(const rx_kernels **out, const rx_place_options *place,
         return RX_FAIL(err, RX_EDEVICE, "librelix-cuda.so is from another build of relix");
     if (place->precision == RX_INT16 || place->precision == RX_INT8)
         return RX_FAIL(err, RX_EINPUT, "--device cuda takes --precision fp32 or bf16");
-    return plugin->open(out, place->precision == RX_FP32 ? RX_FP32 : RX_BF16, place->neighbour,
-                        err);
+    return plugin->open(out, place, err);
 }
 
 rx_status rx_kernels_choose(const rx_kernels **out, const rx_place_options *place, rx_error *err)
 {
     static const char *const names[] = {NULL, "avx512", "avx2", "portable"};
     *out = NULL;
-    if (place->device == RX_CUDA) return open_gpu(out, place, err);
+    if (place->device != RX_CPU) return open_gpu(out, place, err);
     /* Whoever asks for AVX2 by name means a processor that has no more. */
     const char *wanted = names[place->kernels];
     for (size_t i = 0; rx_cpu_kernels(i); i++)

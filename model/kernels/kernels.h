@@ -2,7 +2,8 @@
  *
  * Views, and the index arrays that go with them, are in the back end's memory. Outputs precede
  * inputs. Any number of threads may call kernels on separate outputs. They return nothing; a
- * device's error surfaces in `sync`, for good, and from then on its downloads give zeros.
+ * device's error surfaces in `sync`, and from then on its downloads give zeros: for good, unless it
+ * only lacked memory and rx_place_options says that it recovers.
  *
  * On a CPU a kernel runs on the calling thread and allocates nothing, and a row's result never
  * depends on the other rows of a call, except in sums over rows. On a device the shape of a call
@@ -62,7 +63,8 @@ typedef struct {
     rx_mat previous; /* [T,H] the state that each token started from */
     rx_ragged tokens;
     bool reverse;
-    size_t rivals; /* other threads at the same work, for whom a device leaves room */
+    size_t longest; /* the most tokens in a sequence */
+    size_t rivals;  /* other threads at the same work, for whom a device leaves room */
 } rx_recurrence;
 
 /* The mask of a row is a function of its sequence's key, its position there, and the site. */
@@ -185,9 +187,12 @@ struct rx_kernels {
     void (*scale_rows)(rx_mat y, rx_mat x, rx_mat weights, float scale, rx_write write);
 
     /* ---- LSTM ---- */
-    void (*lstm)(rx_mat h, const rx_recurrence *r, const rx_packed *recurrent);
-    /* Leaves the gradient in r->gates. Uses up dh and r->cells. */
-    void (*lstm_back)(rx_mat dh, const rx_recurrence *r, const rx_packed *recurrent);
+    /* All directions of a layer, each with its recurrence and weights, and its H columns of h. */
+    void (*lstm)(rx_mat h, const rx_recurrence *ways, const rx_packed *recurrent,
+                 size_t directions);
+    /* Leaves the gradient in their gates. Uses up dh and their cells. */
+    void (*lstm_back)(rx_mat dh, const rx_recurrence *ways, const rx_packed *recurrent,
+                      size_t directions);
 
     /* ---- Attention ---- */
     /* x = tanh(x), and scores[i,0] = x[i] . v. */

@@ -20,26 +20,23 @@ rx_lstm_state rx_lstm_forward(rx_pass *pass, const rx_lstm *l, rx_mat h, rx_mat 
 {
     rx_lstm_state state = {.gates = gates};
     size_t units = l->recurrent[0].w.cols;
-
-    for (size_t d = 0; d < l->directions; d++) {
+    const int32_t *longest = tokens->host.start + (tokens->host.count ? *tokens->host.longest : 0);
+    for (size_t d = 0; d < l->directions; d++)
         state.way[d] = (rx_recurrence){
             .gates = rx_cols(gates, d * 4 * units, 4 * units),
             .cells = rx_pass_matrix(pass, pass->training ? h.rows : tokens->host.count, units),
             .previous = rx_pass_matrix(pass, h.rows, pass->training ? units : 0),
             .tokens = tokens->staged,
             .reverse = d,
+            .longest = tokens->host.count ? (size_t)(longest[1] - longest[0]) : 0,
             .rivals = pass->rivals};
-        pass->k->lstm(rx_cols(h, d * units, units), &state.way[d], &l->recurrent[d]);
-    }
+    pass->k->lstm(h, state.way, l->recurrent, l->directions);
     return state;
 }
 
 void rx_lstm_backward(rx_pass *pass, const rx_lstm *l, const rx_lstm_state *state, rx_mat dh)
 {
-    size_t units = l->recurrent[0].w.cols;
-    for (size_t d = l->directions; d-- > 0;) {
-        const rx_recurrence *way = &state->way[d];
-        pass->k->lstm_back(rx_cols(dh, d * units, units), way, &l->recurrent[d]);
-        rx_linear_learn(pass, &l->recurrent[d], way->gates, way->previous);
-    }
+    pass->k->lstm_back(dh, state->way, l->recurrent, l->directions);
+    for (size_t d = 0; d < l->directions; d++)
+        rx_linear_learn(pass, &l->recurrent[d], state->way[d].gates, state->way[d].previous);
 }

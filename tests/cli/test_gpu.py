@@ -16,6 +16,7 @@ from runs import (
     distance,
     few_sentences,
     make_data,
+    messages,
     model_bytes,
     result,
     the_message,
@@ -27,7 +28,8 @@ from stored import CASES, PARTS, SCORES, STORED, assert_same_answers
 
 SIMULATOR = BUILD / "tests" / "simulator"
 CUDA = ["--device", "cuda"]
-SGD = ["--optimiser", "sgd", "--learning-rate", 0.1, "--steps", 10]
+FP32 = ["--precision", "fp32"]
+SGD = ["--optimiser", "sgd", "--learning-rate", 0.1, "--steps", 10, *FP32]
 
 
 @cache
@@ -70,7 +72,7 @@ def assert_steps_agree(data, folder, *options):
         "cpu": [],
         "fp32": CUDA,
         "again": CUDA,
-        "bf16": [*CUDA, "--precision", "bf16"],
+        "bf16": [*CUDA, "--precision", "auto"],
     }
     for name, more in runs.items():
         train(data, folder / name, *options, *SGD, *more)
@@ -117,9 +119,9 @@ def test_threads_share_a_large_batch(gpu, tmp_path):
 
 
 def test_a_run_moves_between_cpu_and_gpu(gpu, data, tmp_path):
-    train(data, tmp_path / "cpu", "--preset", "fast", "--steps", 9)
+    train(data, tmp_path / "cpu", "--preset", "fast", "--steps", 9, *FP32)
     for steps, device in [(3, "cuda"), (6, "cpu"), (9, "cuda")]:
-        done = train(data, tmp_path / "both", "--preset", "fast", "--steps", steps, "--device", device)
+        done = train(data, tmp_path / "both", "--preset", "fast", "--steps", steps, "--device", device, *FP32)
     assert "after step 6" in done.stderr
     assert distance(weights(tmp_path / "both"), weights(tmp_path / "cpu")) < 1e-3
 
@@ -136,7 +138,7 @@ def test_stored_models_give_their_scores(gpu, preset):
 def test_stored_taggers_and_graphs_give_their_answers(gpu):
     for case in CASES:
         if not case["command"].startswith("dump"):
-            assert_same_answers(case, *CUDA)
+            assert_same_answers(case, *CUDA, *FP32)
 
 
 @needs_plain_build
@@ -179,16 +181,47 @@ def test_seeds_share_a_gpu(gpu, data, tmp_path):
     assert model_bytes(tmp_path / "all" / "seed-2") == model_bytes(tmp_path / "one")
 
 
-def test_ranks_with_a_gpu_each_use_nccl(simulate, data, tmp_path):
+@pytest.fixture
+def two_gpus(simulate):
     if not (SIMULATOR / "librelix-nccl.so").exists():
         pytest.skip("relix was built without NCCL")
     simulate(gpus=2)
-    ranks = json.loads(relix("doctor", *CUDA, "--json", ranks=3).stdout)["ranks"]
-    assert [rank["gpu"] for rank in ranks] == ["simulator 0", "simulator 1", "simulator 0"]
+
+
+def with_second_rank(words, **settings):
+    """Runs two ranks, of which the second has other hardware."""
+    changes = [f"SIMULATED_{name.upper()}={value}" for name, value in settings.items()]
+    with Job([*MPIRUN, "-np", 1, *words, ":", "-np", 1, "env", *changes, *words]) as job:
+        return job.finish()
+
+
+def test_ranks_with_a_gpu_each_use_nccl_without_nvls(two_gpus, data, tmp_path, monkeypatch):
     assert_two_ranks_agree(data, tmp_path, "fast")
-    simulate(nccl_fault=1)
-    assert "NCCL cannot start" in the_message(train(data, tmp_path / "run", *CUDA, ranks=2, status=1))
-    train(data, tmp_path / "run", *CUDA, "--steps", 1, ranks=3)
+    options = ["--preset", "fast", *SGD, *CUDA]
+    monkeypatch.setenv("NCCL_NVLS_ENABLE", "1")
+    for link in ("mpi", "nccl"):
+        train(data, tmp_path / link, *options, "--gpu-link", link, ranks=2)
+    assert model_bytes(tmp_path / "two") == model_bytes(tmp_path / "mpi") != model_bytes(tmp_path / "nccl")
+    done = train(data, tmp_path / "three", *options, "--gpu-link", "nccl", ranks=3, status=2)
+    assert "needs a GPU of its own for each rank" in the_message(done)
+
+
+@pytest.mark.parametrize(
+    ("fault", "link", "status", "text"),
+    [
+        ({"nccl_fault": 0}, "auto", 0, "through MPI, which is slower, since NCCL cannot start: rank 1 on"),
+        ({"nccl_fault": 1}, "auto", 0, "through MPI, which is slower, since NCCL cannot start: rank 1 on"),
+        ({"nccl_fault": 1, "nccl_silent": 1}, "auto", 0, "it got no answer"),
+        ({"nccl_fault": 0}, "nccl", 1, "relix: NCCL cannot start: rank 1 on"),
+        ({"nccl_fault": 5}, "auto", 1, "relix: NCCL failed on rank 1: simulated NCCL error: its details"),
+    ],
+)
+def test_nccl_failing_on_one_rank_gives_one_message(two_gpus, data, tmp_path, fault, link, status, text):
+    """At its start, in the trial sum, and later."""
+    patience = ["--watchdog", 2] if "nccl_silent" in fault else []
+    options = ["--preset", "fast", "--steps", 5, *CUDA, *FP32, "--gpu-link", link, *patience]
+    done = with_second_rank(command(*train_args(data, tmp_path, *options)), **fault)
+    assert (done.returncode, done.stderr.count(text), len(messages(done.stderr))) == (status, 1, status), done.stderr
 
 
 @pytest.mark.parametrize(
@@ -212,10 +245,17 @@ def test_batches_of_unlike_sizes_share_their_graphs(simulate, data, tmp_path):
     assert counts["graphs"] < steps / 10 and counts["replays"] > 1.8 * steps  # the gradient, and the update
 
 
-def test_too_large_a_layer_is_refused(simulate, data, tmp_path):
-    simulate(major=8)
-    done = train(data, tmp_path, "--preset", "enriched", "--layers", 1, "--hidden", 1400, *CUDA, status=1)
-    assert "too little shared memory for an LSTM of 1400 units" in the_message(done)
+@pytest.mark.parametrize(("major", "hidden", "stepwise"), [(9, 16, False), (8, 16, True), (9, 2000, True)])
+def test_an_lstm_takes_both_directions_at_once(simulate, data, tmp_path, major, hidden, stepwise):
+    """A card without clusters, or without room for the layer, has a product for each time step."""
+    simulate(major=major, idle=1, counts=1)
+    counts = []
+    for name in ("no-bidirectional", "bidirectional")[: 2 if hidden < 100 else 1]:
+        options = ["--preset", "enriched", "--layers", 1, "--hidden", hidden, f"--{name}", "--steps", 1, *CUDA, *FP32]
+        done = train(make_data(tmp_path, 20, 0, 0) if not counts else tmp_path / "data", tmp_path / name, *options)
+        counts.append(json.loads(done.stderr.splitlines()[-1])["products"])
+    assert (counts[0] > 25) == stepwise, counts
+    assert counts[-1] <= counts[0] + 1  # the second direction's weight gradient
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
@@ -237,7 +277,6 @@ def test_a_failing_gpu_loses_nothing(simulate, data, tmp_path, ranks):
 
 
 def test_what_a_host_lacks_is_named(data, tmp_path):
-    assert "--precision bf16 needs --device cuda" in the_message(train(data, tmp_path, "--precision", "bf16", status=2))
     assert "CPU alone" in the_message(relix("transe", data, "--out", tmp_path / "kg", *CUDA, status=2))
     built = (BUILD / "librelix-cuda.so").exists()
     done = train(data, tmp_path, *CUDA, ranks=2, status=1, env=os.environ | {"CUDA_VISIBLE_DEVICES": ""})

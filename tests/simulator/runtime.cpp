@@ -6,13 +6,19 @@
 #include <cstdio>
 #include <cstring>
 #include <cublas_v2.h>
+#include <deque>
 #include <map>
 #include <mutex>
-#include <vector>
+#include <unistd.h>
 
 using namespace simulator;
-using Work = std::vector<std::function<bool()>>;
 using Hold = std::lock_guard<std::mutex>;
+
+struct Task {
+    std::function<bool()> run, may_start;
+};
+
+using Work = std::deque<Task>;
 
 struct CUstream_st {
     Work queued;
@@ -35,20 +41,21 @@ static const long gpus = setting("SIMULATED_GPUS", 1), major = setting("SIMULATE
 static const int shared_bytes = (major >= 9 ? 227 : 163) << 10;
 static const long fault = setting("SIMULATED_FAULT", -1);
 static std::mutex lock;
-static bool broken;
+static std::atomic<bool> broken;
 static std::map<const void *, int> allowed_shared;
 static thread_local int chosen = -1;
 static thread_local bool capturing;
 
 static struct Counts {
-    std::atomic<size_t> launches, graphs, replays, waits;
+    std::atomic<size_t> launches, products, graphs, replays, waits;
 
     ~Counts()
     {
         if (setting("SIMULATED_COUNTS", 0))
             fprintf(stderr,
-                    "{\"launches\": %zu, \"graphs\": %zu, \"replays\": %zu, \"waits\": %zu}\n",
-                    +launches, +graphs, +replays, +waits);
+                    R"({"launches": %zu, "products": %zu, "graphs": %zu, "replays": %zu})"
+                    "\n",
+                    +launches, +products, +graphs, +replays);
     }
 } counts;
 
@@ -57,10 +64,11 @@ int simulator::current_gpu()
     return chosen;
 }
 
-cudaError_t simulator::enqueue(cudaStream_t stream, const std::function<bool()> &work)
+cudaError_t simulator::enqueue(cudaStream_t stream, const std::function<bool()> &work,
+                               const std::function<bool()> &may_start)
 {
     if (chosen < 0 || !stream) return cudaErrorInvalidResourceHandle;
-    (stream->capture ? stream->capture->work : stream->queued).push_back(work);
+    (stream->capture ? stream->capture->work : stream->queued).push_back({work, may_start});
     return cudaSuccess;
 }
 
@@ -71,6 +79,11 @@ const char *cudaGetErrorString(cudaError_t error)
     static thread_local char text[32];
     snprintf(text, sizeof text, "simulated error %d", error);
     return text;
+}
+
+cudaError_t cudaGetLastError()
+{
+    return cudaSuccess;
 }
 
 cudaError_t cudaDriverGetVersion(int *version)
@@ -142,14 +155,24 @@ cudaError_t cudaStreamCreateWithFlags(cudaStream_t *stream, unsigned)
     return cudaSuccess;
 }
 
-cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+cudaError_t cudaStreamQuery(cudaStream_t stream)
 {
     Hold hold(lock);
     if (stream->capture) return cudaErrorStreamCaptureUnsupported;
-    broken |= (long)counts.waits++ == fault;
-    for (const auto &work : stream->queued) broken = broken || !work();
-    stream->queued.clear();
+    for (; !stream->queued.empty(); stream->queued.pop_front()) {
+        const Task &task = stream->queued.front();
+        if (!broken && task.may_start && !task.may_start()) return cudaErrorNotReady;
+        broken = broken || !task.run();
+    }
     return broken ? cudaErrorIllegalAddress : cudaSuccess;
+}
+
+cudaError_t cudaStreamSynchronize(cudaStream_t stream)
+{
+    if ((long)counts.waits++ == fault) broken = true;
+    cudaError_t result;
+    while ((result = cudaStreamQuery(stream)) == cudaErrorNotReady) usleep(100);
+    return result;
 }
 
 cudaError_t cudaMemcpyAsync(void *to, const void *from, size_t bytes, cudaMemcpyKind kind,
@@ -233,8 +256,8 @@ cudaError_t cudaGraphLaunch(cudaGraphExec_t graph, cudaStream_t stream)
 {
     counts.replays++;
     return enqueue(stream, [=] {
-        for (const auto &work : graph->work)
-            if (!work()) return false;
+        for (const Task &task : graph->work)
+            if (!task.run()) return false;
         return true;
     });
 }
@@ -261,37 +284,45 @@ cublasStatus_t cublasSetWorkspace(cublasHandle_t, void *, size_t)
     return CUBLAS_STATUS_SUCCESS;
 }
 
-cublasStatus_t cublasGemmEx(cublasHandle_t handle, cublasOperation_t op_a, cublasOperation_t op_b,
-                            int m, int n, int k, const void *alpha, const void *a,
-                            cudaDataType a_type, int lda, const void *b, cudaDataType b_type,
-                            int ldb, const void *beta, void *c, cudaDataType c_type, int ldc,
-                            cublasComputeType_t compute_type, cublasGemmAlgo_t)
+cublasStatus_t cublasGemmStridedBatchedEx(cublasHandle_t handle, cublasOperation_t op_a,
+                                          cublasOperation_t op_b, int m, int n, int k,
+                                          const void *alpha, const void *a, cudaDataType a_type,
+                                          int lda, long long a_stride, const void *b,
+                                          cudaDataType b_type, int ldb, long long b_stride,
+                                          const void *beta, void *c, cudaDataType c_type, int ldc,
+                                          long long c_stride, int count,
+                                          cublasComputeType_t compute_type, cublasGemmAlgo_t)
 {
-    Product p = {a,
-                 b,
-                 (float *)c,
-                 m,
-                 n,
-                 k,
-                 lda,
-                 ldb,
-                 ldc,
-                 op_a == CUBLAS_OP_T,
-                 op_b == CUBLAS_OP_T,
-                 a_type == CUDA_R_16BF,
-                 *(const float *)alpha,
-                 *(const float *)beta};
+    const bool transpose_a = op_a == CUBLAS_OP_T, transpose_b = op_b == CUBLAS_OP_T;
     if (a_type != b_type || c_type != CUDA_R_32F || compute_type != CUBLAS_COMPUTE_32F)
         return CUBLAS_STATUS_NOT_SUPPORTED;
-    if (lda < (p.transpose_a ? k : m) || ldb < (p.transpose_b ? n : k) || ldc < m)
+    if (lda < (transpose_a ? k : m) || ldb < (transpose_b ? n : k) || ldc < m || count < 0)
         return CUBLAS_STATUS_INVALID_VALUE;
-    size_t size = p.bf16 ? 2 : 4;
-    cudaError_t queued = enqueue(handle->stream, [=] {
-        return window(a, size * lda * (p.transpose_a ? m : k)) &&
-               window(b, size * ldb * (p.transpose_b ? k : n)) &&
-               window(c, sizeof(float) * ldc * n) && compute(p);
-    });
-    return queued == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_EXECUTION_FAILED;
+    const long long size = a_type == CUDA_R_16BF ? 2 : 4;
+    counts.products++;
+    for (int i = 0; i < count; i++) {
+        Product p = {(const char *)a + i * a_stride * size,
+                     (const char *)b + i * b_stride * size,
+                     (float *)c + i * c_stride,
+                     m,
+                     n,
+                     k,
+                     lda,
+                     ldb,
+                     ldc,
+                     transpose_a,
+                     transpose_b,
+                     size == 2,
+                     *(const float *)alpha,
+                     *(const float *)beta};
+        auto work = [=] {
+            return window(p.a, size * lda * (transpose_a ? m : k)) &&
+                   window(p.b, size * ldb * (transpose_b ? k : n)) &&
+                   window(p.c, sizeof(float) * ldc * n) && compute(p);
+        };
+        if (enqueue(handle->stream, work) != cudaSuccess) return CUBLAS_STATUS_EXECUTION_FAILED;
+    }
+    return CUBLAS_STATUS_SUCCESS;
 }
 
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -8,10 +8,11 @@
  * host's. Nothing happens on a stream before it is waited for. Fresh memory holds NaNs.
  *
  * The environment sets the hardware: SIMULATED_GPUS (1), SIMULATED_MAJOR (9), SIMULATED_PROCESSORS
- * (8) and SIMULATED_MIB (4096). SIMULATED_NCCL_FAULT=1 keeps NCCL from starting, and
- * SIMULATED_FAULT is the number of waits after which the card fails. With SIMULATED_IDLE=1 no
- * kernel runs and memory holds zeros, which leaves the host's share of the time. With
- * SIMULATED_COUNTS=1 the last line of standard error counts the calls. */
+ * (8) and SIMULATED_MIB (4096). SIMULATED_FAULT is the number of waits after which the card fails,
+ * and SIMULATED_NCCL_FAULT that of NCCL's operations, of which its start is the first; with
+ * SIMULATED_NCCL_SILENT=1 it then hangs without a word. With SIMULATED_IDLE=1 no kernel runs and
+ * memory holds zeros, which leaves the host's share of the time. With SIMULATED_COUNTS=1 the last
+ * line of standard error counts the calls. */
 #pragma once
 
 #include <cstddef>
@@ -45,7 +46,7 @@ struct Message {
 };
 const Message *exchange(const void *mine, size_t bytes);
 
-/* ---- card.cpp ---- */
+/* ---- device.cpp ---- */
 
 struct Product {
     const void *a, *b;
@@ -69,8 +70,9 @@ char *window(const void *device, size_t bytes);
 
 /* ---- runtime.cpp ---- */
 
-/* Work on a stream tells whether it succeeded. */
-cudaError_t enqueue(cudaStream_t stream, const std::function<bool()> &work);
+/* Work on a stream tells whether it succeeded. It holds up the stream until it may start. */
+cudaError_t enqueue(cudaStream_t stream, const std::function<bool()> &work,
+                    const std::function<bool()> &may_start = {});
 
 /* The GPU that the calling thread has chosen, or -1. */
 int current_gpu();

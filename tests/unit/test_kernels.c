@@ -1,6 +1,7 @@
 /* Single kernels on every kernel set, against plain scalar code in double precision. */
 #include "base/array.h"
 #include "base/random.h"
+#include "model/kernels/mask.h"
 #include "tests/unit/back_ends.h"
 #include "tests/unit/testing.h"
 
@@ -56,7 +57,7 @@ static void expect(rx_mat m, size_t i, size_t j, double want, double tolerance)
 {
     REQUIRE(fabs(rx_row(m, i)[j] - want) <= tolerance, "[%zu,%zu] of %zu by %zu is %g, not %g", i,
             j, m.rows, m.cols, rx_row(m, i)[j], want);
-    assert_true(isnan(rx_row(m, i)[m.cols]));
+    assert_true(m.stride > m.cols + 3 || isnan(rx_row(m, i)[m.cols])); /* unless it is a part */
 }
 
 #define AT(m, i, j) ((double)rx_row(m, i)[j])
@@ -168,44 +169,56 @@ static void check_sequence(const lstm_case *c, size_t first, ptrdiff_t step, siz
 }
 
 static void check_lstm(const rx_kernels *k, size_t units, size_t count, size_t longest,
-                       bool reverse, bool training)
+                       size_t directions, bool training)
 {
     int32_t *start = mirror_take((count + 1) * sizeof *start);
     start[0] = 0;
     for (size_t s = 0; s < count; s++)
         start[s + 1] = start[s] + 1 + (int32_t)rx_rng_below(&random_numbers, longest);
     size_t rows = (size_t)start[count];
-    lstm_case c = {random_matrix(4 * units, units), random_matrix(1, 4 * units),
-                   random_matrix(rows, 4 * units),  random_matrix(rows, units),
-                   random_matrix(rows, units),      .tolerance = is_bf16(k) ? 1e-2 : 5e-6};
-    for (size_t i = 0; i < c.w.rows * c.w.stride; i++) c.w.data[i] *= 2 / sqrtf((float)units);
-    rx_row(c.input, rows / 2)[2] = 1e4F; /* gates must saturate, not overflow */
-    rx_row(c.input, rows / 2)[2 * units + 2] = -1e4F;
-    rx_mat gates = copy_of(c.input), dh = copy_of(c.dh);
-    rx_recurrence r = {mat_there(gates),
-                       mat_there(copy_of(c.h)),
-                       mat_there(rx_cols(copy_of(c.h), 0, training ? units : 0)),
-                       ragged_there(start, count),
-                       reverse,
-                       0};
-    rx_packed layer = pack(k, c.w, c.b, true);
-    k->lstm(mat_there(c.h), &r, &layer);
-    if (training) k->lstm_back(mat_there(dh), &r, &layer);
+    rx_mat h = random_matrix(rows, directions * units), dh = random_matrix(rows, h.cols);
+    lstm_case cases[2];
+    rx_recurrence ways[2];
+    rx_packed layers[2];
+    for (size_t d = 0; d < directions; d++) {
+        lstm_case *c = &cases[d];
+        *c = (lstm_case){random_matrix(4 * units, units), random_matrix(1, 4 * units),
+                         random_matrix(rows, 4 * units),  rx_cols(dh, d * units, units),
+                         rx_cols(h, d * units, units),    .tolerance = is_bf16(k) ? 1e-2 : 5e-6};
+        for (size_t i = 0; i < c->w.rows * c->w.stride; i++)
+            c->w.data[i] *= 2 / sqrtf((float)units);
+        rx_row(c->input, rows / 2)[2] = 1e4F; /* gates must saturate, not overflow */
+        rx_row(c->input, rows / 2)[2 * units + 2] = -1e4F;
+        rx_mat gates = copy_of(c->input);
+        if (training) c->dgates = gates;
+        ways[d] = (rx_recurrence){mat_there(gates),
+                                  mat_there(random_matrix(rows, units)),
+                                  mat_there(random_matrix(rows, training ? units : 0)),
+                                  ragged_there(start, count),
+                                  .reverse = d,
+                                  .longest = longest};
+        layers[d] = pack(k, c->w, c->b, true);
+        mirror_pull();
+    }
+    rx_mat used_up = copy_of(dh);
+    mirror_push();
+    k->lstm(mat_there(h), ways, layers, directions);
+    if (training) k->lstm_back(mat_there(used_up), ways, layers, directions);
     mirror_pull();
-    if (training) c.dgates = gates;
-    for (size_t s = 0; s < count; s++)
-        check_sequence(&c, (size_t)(reverse ? start[s + 1] - 1 : start[s]), reverse ? -1 : 1,
-                       (size_t)(start[s + 1] - start[s]));
+    for (size_t d = 0; d < directions; d++)
+        for (size_t s = 0; s < count; s++)
+            check_sequence(&cases[d], (size_t)(d ? start[s + 1] - 1 : start[s]), d ? -1 : 1,
+                           (size_t)(start[s + 1] - start[s]));
 }
 
 /* The larger ones are beyond one group on a CPU, or one block's shared memory on a GPU. */
 static void lstm_matches_its_definition(void **state)
 {
-    const size_t shapes[][3] = {{21, 3, 8}, {3, 1, 40}, {37, 300, 4}, {200, 11, 5}, {300, 40, 3}};
+    const size_t shapes[][3] = {{21, 3, 8}, {3, 1, 40}, {37, 300, 4}, {200, 11, 5}, {300, 20, 3}};
     for (size_t i = 0; i < RX_COUNT(shapes); i++)
         for (size_t round = 0; round < (i ? 2U : 4U); round++) {
-            check_lstm(*state, shapes[i][0], shapes[i][1], shapes[i][2], (round / 2 + i) % 2,
-                       round % 2);
+            check_lstm(*state, shapes[i][0], shapes[i][1], shapes[i][2],
+                       1 + (round / 2 + round + i) % 2, round % 2);
             mirror_close();
             mirror_open(*state);
         }
@@ -238,7 +251,7 @@ static void scatter_adds_every_row_to_its_id(void **state)
  * that it also records and replays them. */
 static void a_long_pass_keeps_its_order_and_its_values(void **state)
 {
-    enum { KERNELS = 700, WIDTH = 1000 };
+    enum { KERNELS = 2100, WIDTH = 130 };
     const rx_kernels *k = *state;
     rx_mat given = random_matrix(KERNELS, WIDTH), sum = random_matrix(1, WIDTH);
     for (size_t round = 0; round < 3; round++) {
@@ -358,7 +371,7 @@ static void update_is_right_and_the_same_everywhere(void **state)
            v = copy_of(m);
     for (size_t j = 0; j < N; j++) v.data[j] *= v.data[j];
     for (int adam = 0; adam < 2; adam++) {
-        rx_update u = {adam, 0.7F, 0.01F, 0.9F, 0.999F, 1e-8F, 1.5F, 0};
+        rx_update u = {adam, 0.7F, 0.01F, 0.9F, 0.999F, 1e-8F, 1.5F, 0.01F};
         rx_mat got[] = {copy_of(w), copy_of(w)};
         rx_mat moments[] = {mat_there(copy_of(m)), mat_there(copy_of(v))};
         float *sums[] = {floats(2), floats(2)};
@@ -377,9 +390,304 @@ static void update_is_right_and_the_same_everywhere(void **state)
             if (adam)
                 step = (0.9 * AT(m, 0, j) + 0.1 * step) /
                        (1.5 * sqrt(0.999 * AT(v, 0, j) + 0.001 * step * step) + 1e-8);
-            expect(got[0], 0, j, AT(w, 0, j) - 0.01 * step, 1e-6);
+            expect(got[0], 0, j, AT(w, 0, j) * (adam ? 0.99 : 1) - 0.01 * step, 1e-6);
         }
         assert_float_equal(sums[0][0] + sums[0][1], (float)squares, 1e-2);
+    }
+}
+
+/* The kernels from here on are defined by their forward formula alone. It reads its inputs through
+ * `nudged`, so that their gradients can be had by finite differences. */
+typedef double formula(const void *inputs, size_t i, size_t j);
+
+static struct {
+    const float *at;
+    double by;
+} nudge;
+
+static double nudged(rx_mat m, size_t i, size_t j)
+{
+    return AT(m, i, j) + (rx_row(m, i) + j == nudge.at ? nudge.by : 0);
+}
+
+static void expect_formula(rx_mat y, formula *f, const void *inputs)
+{
+    for (size_t i = 0; i < y.rows; i++)
+        for (size_t j = 0; j < y.cols; j++) expect(y, i, j, f(inputs, i, j), 1e-5);
+}
+
+/* dx, less what it held `before`, is the gradient by x of the sum of f times dy. A sample of it is
+ * checked, which is all of it if it is small. */
+static void expect_gradient(rx_mat dx, rx_mat before, rx_mat x, rx_mat dy, formula *f,
+                            const void *inputs)
+{
+    const size_t count = x.rows * x.cols;
+    for (size_t at = 0; at < count; at += 1 + rx_rng_below(&random_numbers, count / 8 + 1)) {
+        size_t row = at / x.cols, col = at % x.cols;
+        double want = before.cols ? AT(before, row, col) : 0;
+        nudge.at = rx_row(x, row) + col;
+        for (int side = -1; side <= 1; side += 2) {
+            nudge.by = side * 1e-5;
+            for (size_t i = 0; i < dy.rows; i++)
+                for (size_t j = 0; j < dy.cols; j++)
+                    want += f(inputs, i, j) * AT(dy, i, j) / (2 * nudge.by);
+        }
+        expect(dx, row, col, want, 5e-5);
+    }
+    nudge.at = NULL;
+}
+
+static const rx_mat none;
+
+static rx_hashed_dropout hashed_dropout(size_t rows, float rate)
+{
+    uint32_t *seeds = mirror_take(rows * sizeof *seeds);
+    for (size_t i = 0; i < rows; i++) seeds[i] = (uint32_t)rx_rng_below(&random_numbers, 1U << 31);
+    return (rx_hashed_dropout){seeds, 3, rate};
+}
+
+static rx_hashed_dropout dropout_there(rx_hashed_dropout d)
+{
+    return (rx_hashed_dropout){there(d.seeds), d.site, d.rate};
+}
+
+static double kept(rx_hashed_dropout d, size_t row, size_t column)
+{
+    uint32_t bits = RX_MASK_COUNTER(d.seeds[row], d.site, (uint32_t)column);
+    return (RX_MASK_HASH(bits) >= rx_mask_threshold(d.rate)) / (1 - (double)d.rate);
+}
+
+typedef struct {
+    rx_norm n;
+    rx_mat stream;
+} norm_case;
+
+static double residual(const norm_case *c, size_t i, size_t j)
+{
+    return nudged(c->n.sum, i, j) * kept(c->n.dropout, i, j) + nudged(c->stream, i, j);
+}
+
+/* The normal form, and beside it the stream that goes on. */
+static double layer_norm(const void *inputs, size_t i, size_t j)
+{
+    const norm_case *c = inputs;
+    const size_t d = c->stream.cols;
+    if (j >= d && c->n.sum_goes_on) return residual(c, i, j - d);
+    double mean = 0, square = 0;
+    for (size_t e = 0; e < d; e++) {
+        double x = residual(c, i, e);
+        mean += x / (double)d;
+        square += x * x / (double)d;
+    }
+    j %= d;
+    return (residual(c, i, j) - mean) / sqrt(square - mean * mean + c->n.epsilon) *
+               nudged(c->n.gain, 0, j) +
+           (c->n.shift.cols ? nudged(c->n.shift, 0, j) : 0);
+}
+
+static void layer_norm_matches_its_definition(void **state)
+{
+    const rx_kernels *k = *state;
+    for (int first = 0; first < 2; first++) {
+        const size_t rows = first ? 35 : 3, d = first ? 5 : 45;
+        const norm_case c = {{random_matrix(rows, d), random_matrix(1, d),
+                              first ? none : random_matrix(1, d), 1e-2F,
+                              hashed_dropout(rows, first ? 0 : 0.3F), first},
+                             random_matrix(rows, d)};
+        rx_mat y = random_matrix(rows, d), both = random_matrix(rows, 2 * d),
+               sum = copy_of(c.n.sum);
+        rx_mat dstream = rx_cols(copy_of(both), d, d), before = random_matrix(1, d);
+        rx_mat dgain = copy_of(before), dshift = first ? none : copy_of(before);
+        rx_norm n = {mat_there(sum), mat_there(c.n.gain),        mat_there(c.n.shift),
+                     c.n.epsilon,    dropout_there(c.n.dropout), first};
+        mirror_push();
+        k->add_norm(mat_there(y), mat_there(c.stream), &n);
+        k->add_norm_back(mat_there(dstream), mat_there(dgain), mat_there(dshift),
+                         mat_there(rx_cols(both, 0, d)), &n);
+        mirror_pull();
+        expect_formula(y, layer_norm, &c);
+        expect_gradient(sum, none, c.n.sum, both, layer_norm, &c);
+        expect_gradient(dstream, none, c.stream, both, layer_norm, &c);
+        expect_gradient(dgain, before, c.n.gain, both, layer_norm, &c);
+        expect_gradient(dshift, before, c.n.shift, both, layer_norm, &c);
+    }
+}
+
+enum { GELU_WIDTH = 75 };
+
+static double gelu(const void *inputs, size_t i, size_t j)
+{
+    const rx_mat *x = inputs;
+    double v = nudged(*x, i, j), gate = x->cols > GELU_WIDTH ? nudged(*x, i, GELU_WIDTH + j) : 1;
+    return v * erfc(-v / sqrt(2)) / 2 * gate;
+}
+
+static void gelu_matches_its_definition(void **state)
+{
+    const rx_kernels *k = *state;
+    for (size_t halves = 1; halves <= 2; halves++) {
+        rx_mat x = random_matrix(3, halves * GELU_WIDTH), dy = random_matrix(3, GELU_WIDTH);
+        for (size_t j = 0; j < GELU_WIDTH; j++) x.data[j] *= 6;
+        rx_mat y = copy_of(dy), dx = copy_of(x), in_place = copy_of(x);
+        mirror_push();
+        k->gelu(mat_there(y), mat_there(dx), true);
+        k->gelu_back(mat_there(dx), mat_there(dy));
+        k->gelu(mat_there(rx_cols(in_place, 0, GELU_WIDTH)), mat_there(in_place), false);
+        mirror_pull();
+        expect_formula(y, gelu, &x);
+        expect_formula(rx_cols(in_place, 0, GELU_WIDTH), gelu, &x);
+        expect_gradient(dx, none, x, dy, gelu, &x);
+    }
+}
+
+/* Of x and the turns. */
+static double rotated(const void *inputs, size_t i, size_t j)
+{
+    const rx_mat *x = inputs, *turns = x + 1;
+    size_t half = turns->cols / 2;
+    double other = j % turns->cols < half ? -nudged(*x, i, j + half) : nudged(*x, i, j - half);
+    return nudged(*x, i, j) * AT(*turns, i, j % half) + other * AT(*turns, i, half + j % half);
+}
+
+static void rotation_matches_its_definition(void **state)
+{
+    const rx_kernels *k = *state;
+    rx_mat given[] = {random_matrix(4, 66), random_matrix(4, 22)}, dy = random_matrix(4, 66);
+    rx_mat y = copy_of(given[0]), dx = copy_of(dy);
+    mirror_push();
+    k->rotate(mat_there(y), mat_there(given[1]), false);
+    k->rotate(mat_there(dx), mat_there(given[1]), true);
+    mirror_pull();
+    expect_formula(y, rotated, given);
+    expect_gradient(dx, none, given[0], dy, rotated, given);
+}
+
+static double attended(const void *inputs, size_t i, size_t j)
+{
+    const rx_self_attention *a = inputs;
+    size_t s = 0, d = a->q.cols / a->heads, h = j / d;
+    while ((size_t)a->queries.start[s + 1] <= i) s++;
+    double sum = 0, total = 0;
+    for (int32_t t = a->keys.start[s], place = 0; t < a->keys.start[s + 1]; t++, place++) {
+        if (a->reach && (size_t)abs(place - a->places[i]) > a->reach) continue;
+        double score = 0;
+        for (size_t e = h * d; e < (h + 1) * d; e++)
+            score += nudged(a->q, i, e) * nudged(a->k, (size_t)t, e);
+        double weight = exp(score / sqrt((double)d));
+        total += weight;
+        sum += weight * kept(a->dropout, i, (h << 16) + (size_t)place) * nudged(a->v, (size_t)t, j);
+    }
+    return sum / total;
+}
+
+/* Only some of the keys have a query, and one sequence has more keys than a warp has lanes. */
+static void self_attention_matches_its_definition(void **state)
+{
+    enum { SEQUENCES = 3, QUERIES = 7, KEYS = 41, LONGEST = 37, HEADS = 2, WIDTH = HEADS * 7 };
+    const int32_t queries[] = {0, 3, 6, QUERIES}, keys[] = {0, 3, 40, KEYS};
+    const int32_t places[QUERIES] = {0, 1, 2, 0, 17, 35, 0};
+    const rx_kernels *k = *state;
+    for (int round = 0; round < 3; round++) { /* all keys, the near ones, and prediction */
+        const bool training = round < 2;
+        const rx_self_attention c = {random_matrix(QUERIES, WIDTH),
+                                     random_matrix(KEYS, WIDTH),
+                                     random_matrix(KEYS, WIDTH),
+                                     {.start = queries},
+                                     {.start = keys},
+                                     places,
+                                     HEADS,
+                                     LONGEST,
+                                     round == 1 ? 9 : 0,
+                                     .dropout = hashed_dropout(QUERIES, training ? 0.2F : 0)};
+        rx_mat y = copy_of(c.q), dy = random_matrix(QUERIES, WIDTH), used_up = copy_of(dy);
+        rx_mat dq = copy_of(c.q), dk = copy_of(c.k), dv = copy_of(c.v);
+        rx_self_attention a = {
+            mat_there(dq),
+            mat_there(dk),
+            mat_there(dv),
+            ragged_there(queries, SEQUENCES),
+            ragged_there(keys, SEQUENCES),
+            there(mirror_copy(places, sizeof places)),
+            HEADS,
+            LONGEST,
+            c.reach,
+            mat_there(training ? random_matrix(QUERIES, (size_t)HEADS * LONGEST) : none),
+            .dropout = dropout_there(c.dropout)};
+        a.scratch = there(floats(k->self_attention_scratch(&a)));
+        mirror_push();
+        k->self_attention(mat_there(y), &a);
+        if (training) k->self_attention_back(mat_there(used_up), &a);
+        mirror_pull();
+        expect_formula(y, attended, &c);
+        if (!training) continue;
+        expect_gradient(dq, none, c.q, dy, attended, &c);
+        expect_gradient(dk, none, c.k, dy, attended, &c);
+        expect_gradient(dv, none, c.v, dy, attended, &c);
+    }
+}
+
+typedef struct {
+    rx_mat x;
+    const int32_t *ranges;
+} range_case;
+
+static double range_maximum(const void *inputs, size_t i, size_t j)
+{
+    const range_case *c = inputs;
+    double most = c->ranges[2 * i] < c->ranges[2 * i + 1] ? -INFINITY : 0;
+    for (int32_t t = c->ranges[2 * i]; t < c->ranges[2 * i + 1]; t++)
+        most = fmax(most, nudged(c->x, (size_t)t, j));
+    return most;
+}
+
+static void maxima_over_overlapping_ranges_match_their_definition(void **state)
+{
+    enum { TOKENS = 9, RANGES = 70, WIDTH = 37 };
+    const rx_kernels *k = *state;
+    int32_t *ranges = mirror_take(sizeof(int32_t[RANGES][2]));
+    for (size_t i = 0; i < RANGES; i++) { /* some are empty */
+        ranges[2 * i + 1] = (int32_t)rx_rng_below(&random_numbers, TOKENS + 1);
+        ranges[2 * i] = (int32_t)rx_rng_below(&random_numbers, (size_t)ranges[2 * i + 1] + 1);
+    }
+    const range_case c = {random_matrix(TOKENS, WIDTH), ranges};
+    for (size_t i = 0; i < TOKENS; i++) /* so that none are equal */
+        for (size_t j = 0; j < WIDTH; j++) rx_row(c.x, i)[j] += 1e-4F * (float)i;
+    rx_mat dy = random_matrix(RANGES, WIDTH), y = copy_of(dy), added = copy_of(dy);
+    rx_mat where = copy_of(dy), before = random_matrix(TOKENS, WIDTH), dx = copy_of(before);
+    mirror_push();
+    k->range_max(mat_there(y), mat_there(where), mat_there(c.x), there(ranges), RX_SET);
+    k->range_max(mat_there(added), none, mat_there(c.x), there(ranges), RX_ADD);
+    k->range_max_back(mat_there(dx), mat_there(dy), mat_there(where), there(ranges));
+    mirror_pull();
+    expect_formula(y, range_maximum, &c);
+    for (size_t i = 0; i < RANGES; i++) expect(added, i, 5, AT(y, i, 5) + AT(dy, i, 5), 1e-6);
+    for (int round = 0; round < 5; round++) expect_gradient(dx, before, c.x, dy, range_maximum, &c);
+}
+
+static void sigmoids_and_their_loss_match_their_definition(void **state)
+{
+    enum { N = 3, WIDTH = 41 };
+    const rx_kernels *k = *state;
+    rx_mat x = random_matrix(N, WIDTH), targets = random_matrix(N, WIDTH),
+           loss = random_matrix(N, 1);
+    for (size_t i = 0; i < N; i++)
+        for (size_t j = 0; j < WIDTH; j++) {
+            rx_row(x, i)[j] *= i ? 5 : 300; /* the latter must not overflow */
+            rx_row(targets, i)[j] = rx_row(targets, i)[j] > 0.5F;
+        }
+    rx_mat p = copy_of(x), dx = copy_of(x);
+    mirror_push();
+    k->sigmoid_rows(mat_there(p));
+    k->sigmoid_loss(mat_there(loss), mat_there(dx), mat_there(targets), 0.25F);
+    mirror_pull();
+    for (size_t i = 0; i < N; i++) {
+        double want = 0;
+        for (size_t j = 0; j < WIDTH; j++) {
+            expect(p, i, j, logistic(AT(x, i, j)), 1e-6);
+            expect(dx, i, j, (logistic(AT(x, i, j)) - AT(targets, i, j)) / 4, 1e-6);
+            want -= log(logistic(AT(targets, i, j) ? AT(x, i, j) : -AT(x, i, j))) / 4;
+        }
+        expect(loss, i, 0, want, 1e-5 * want);
     }
 }
 
@@ -412,6 +720,12 @@ int main(int argc, char **argv)
             TEST(routing_matches_the_algorithm_with_votes),
             TEST(dropout_keeps_the_right_share),
             TEST(update_is_right_and_the_same_everywhere),
+            TEST(layer_norm_matches_its_definition),
+            TEST(gelu_matches_its_definition),
+            TEST(rotation_matches_its_definition),
+            TEST(self_attention_matches_its_definition),
+            TEST(maxima_over_overlapping_ranges_match_their_definition),
+            TEST(sigmoids_and_their_loss_match_their_definition),
         };
         printf("kernels: %s\n", rx_kernels_name(k));
         failed += cmocka_run_group_tests(tests, NULL, NULL);

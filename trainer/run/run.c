@@ -376,7 +376,8 @@ static rx_status train(trainer *t, rx_error *err)
         return RX_OK;
     }
     RX_TRY(rx_group_agree(t->group, create_replica(t, err), err));
-    RX_TRY(rx_tensors_attach(t->group, t->run->kernels->device, err));
+    RX_TRY(rx_tensors_attach(t->group, t->run->kernels->device,
+                             (rx_gpu_link)t->run->options.gpu_link, err));
     RX_TRY(resume(t, err));
     rx_progress_style style = t->first ? (rx_progress_style)t->run->options.progress : RX_SHOW_NONE;
     rx_progress_start(&t->progress, style, t->run->label, &t->schedule, &t->at, t->last_step);

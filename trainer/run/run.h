@@ -1,6 +1,7 @@
 /* trainer/run/run.h: train one model in a RUN folder: start it, resume it, or find it finished. */
 #pragma once
 
+#include "comm/tensors.h"
 #include "trainer/run/progress.h"
 #include "trainer/run/recipe.h"
 
@@ -11,6 +12,7 @@
     X(seconds, max_time, "0", "0..1e9", "Checkpoint and exit 75 after this long; 0 for no limit") \
     X(seconds, checkpoint_every, "10m", "0..1e9", "Also between epochs; 0 for never") \
     X(count, log_every, "100", "0..1e15", "Steps between lines of log.jsonl; 0 for epochs only") \
+    RX_GPU_LINK_OPTION(X) \
     X(choice, progress, "auto", "auto|bar|lines|none", "How to show progress")
 
 typedef struct {

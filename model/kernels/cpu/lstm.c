@@ -79,7 +79,7 @@ static void advance(rx_mat h, const rx_recurrence *r, const group *g, size_t i, 
          t ? rx_row(r->cells, row - g->direction) : NULL, h.cols, true);
 }
 
-void KERNEL(lstm)(rx_mat h, const rx_recurrence *r, const rx_packed *recurrent)
+static void one_way(rx_mat h, const rx_recurrence *r, const rx_packed *recurrent)
 {
     group g;
     for (size_t first = 0; first < r->tokens.count; first += GROUP) {
@@ -123,7 +123,7 @@ INLINE void cell_back(float *gates, float *c, const float *dh, ptrdiff_t step, b
     }
 }
 
-void KERNEL(lstm_back)(rx_mat dh, const rx_recurrence *r, const rx_packed *recurrent)
+static void one_way_back(rx_mat dh, const rx_recurrence *r, const rx_packed *recurrent)
 {
     rx_product product = KERNEL(backward_product)(dh, r->gates, recurrent);
     group g;
@@ -146,4 +146,18 @@ void KERNEL(lstm_back)(rx_mat dh, const rx_recurrence *r, const rx_packed *recur
             if (t) KERNEL(multiply)(&product);
         }
     }
+}
+
+void KERNEL(lstm)(rx_mat h, const rx_recurrence *ways, const rx_packed *recurrent,
+                  size_t directions)
+{
+    for (size_t d = 0, units = recurrent->w.cols; d < directions; d++)
+        one_way(rx_cols(h, d * units, units), &ways[d], &recurrent[d]);
+}
+
+void KERNEL(lstm_back)(rx_mat dh, const rx_recurrence *ways, const rx_packed *recurrent,
+                       size_t directions)
+{
+    for (size_t d = directions, units = recurrent->w.cols; d-- > 0;)
+        one_way_back(rx_cols(dh, d * units, units), &ways[d], &recurrent[d]);
 }

@@ -23,19 +23,6 @@ static void tanh_scores_back(rx_mat x, rx_mat dv, rx_mat dscores, rx_mat v)
     });
 }
 
-/* Makes x a softmax that sums to `sum`, and returns the logarithm of its denominator. Here and in
- * its callers a lane touches only every WARP-th value. */
-RX_DEVICE static float warp_softmax(float *x, size_t n, float sum, unsigned lane)
-{
-    float most = -INFINITY, total = 0;
-    for (size_t j = lane; j < n; j += WARP) most = fmaxf(most, x[j]);
-    most = warp_max(most);
-    for (size_t j = lane; j < n; j += WARP) total += x[j] = exponential(x[j] - most);
-    total = warp_sum(total);
-    for (size_t j = lane; j < n; j += WARP) x[j] *= sum / total;
-    return most + logf(total);
-}
-
 static void softmax(rx_mat scores, rx_ragged tokens, bool to_length)
 {
     each_warp(tokens.count, [=] __device__(size_t s, unsigned lane) {
@@ -110,6 +97,42 @@ static void tanh_max_back(rx_mat x, rx_mat dy, rx_mat where, const int32_t *star
     });
 }
 
+static void range_max(rx_mat y, rx_mat where, rx_mat x, const int32_t *ranges, rx_write write)
+{
+    each(y.rows, y.cols, [=] __device__(size_t i, size_t j) {
+        const int32_t first = ranges[2 * i], end = ranges[2 * i + 1];
+        float most = first < end ? -INFINITY : 0;
+        int32_t best = 0;
+        for (int32_t t = first; t < end; t++) {
+            float value = rx_row(x, (size_t)t)[j];
+            if (!(value <= most)) most = value, best = t;
+        }
+        rx_row(y, i)[j] = write == RX_ADD ? rx_row(y, i)[j] + most : most;
+        if (where.cols) rx_row(where, i)[j] = (float)best;
+    });
+}
+
+/* A warp owns a row of dx. It finds the first and the last range that hold the row, which are
+ * seldom far apart, and adds up those between in order. */
+static void range_max_back(rx_mat dx, rx_mat dy, rx_mat where, const int32_t *ranges)
+{
+    each_warp(dx.rows, [=] __device__(size_t t, unsigned lane) {
+        auto holds = [&](size_t i) {
+            return (size_t)ranges[2 * i] <= t && t < (size_t)ranges[2 * i + 1];
+        };
+        size_t first = dy.rows, end = 0;
+        for (size_t i = lane; i < dy.rows; i += WARP)
+            if (holds(i)) first = rx_min(first, i), end = i + 1;
+        for (unsigned half = WARP / 2; half; half /= 2) {
+            first = rx_min(first, from_lane(first, lane ^ half));
+            end = rx_max(end, from_lane(end, lane ^ half));
+        }
+        for (size_t i = first; i < end; i++)
+            for (size_t j = lane; j < dx.cols && holds(i); j += WARP)
+                if (rx_row(where, i)[j] == (float)t) rx_row(dx, t)[j] += rx_row(dy, i)[j];
+    });
+}
+
 static void softmax_rows(rx_mat y)
 {
     each_warp(y.rows, [=] __device__(size_t i, unsigned lane) {
@@ -138,6 +161,26 @@ static void margin_loss(rx_mat loss, rx_mat y, rx_mat targets, float scale)
     });
 }
 
+static void sigmoid_rows(rx_mat y)
+{
+    each(y.rows, y.cols,
+         [=] __device__(size_t i, size_t j) { rx_row(y, i)[j] = logistic(rx_row(y, i)[j]); });
+}
+
+static void sigmoid_loss(rx_mat loss, rx_mat y, rx_mat targets, float scale)
+{
+    each_warp(y.rows, [=] __device__(size_t i, unsigned lane) {
+        float sum = 0;
+        for (size_t j = lane; j < y.cols; j += WARP) {
+            float x = rx_row(y, i)[j], target = rx_row(targets, i)[j];
+            sum += fmaxf(x, 0) - target * x + log1pf(exponential(-fabsf(x)));
+            rx_row(y, i)[j] = scale * (logistic(x) - target);
+        }
+        sum = warp_sum(sum);
+        if (!lane) *rx_row(loss, i) = scale * sum;
+    });
+}
+
 void fill_attention(rx_kernels *k)
 {
     k->tanh_scores = tanh_scores;
@@ -149,9 +192,13 @@ void fill_attention(rx_kernels *k)
     k->pool_back_weights = pool_back_weights;
     k->tanh_max = tanh_max;
     k->tanh_max_back = tanh_max_back;
+    k->range_max = range_max;
+    k->range_max_back = range_max_back;
     k->softmax_rows = softmax_rows;
     k->cross_entropy = cross_entropy;
     k->margin_loss = margin_loss;
+    k->sigmoid_rows = sigmoid_rows;
+    k->sigmoid_loss = sigmoid_loss;
 }
 
 } // namespace rx

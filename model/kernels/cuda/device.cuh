@@ -1,4 +1,4 @@
-/* model/kernels/cuda/device.cuh: the process's GPU, its memory, and the first failure on it. */
+/* model/kernels/cuda/device.cuh: the process's GPU, its memory, and its failures. */
 #pragma once
 
 #include "base/shared.h"
@@ -19,6 +19,7 @@ struct Card {
     int number;
     unsigned processors, shared_bytes; /* the latter is the most that one block can have */
     bool clusters;
+    bool recovers; /* see rx_place_options */
     rx_device device;
     /* Taking and releasing memory can wait for the whole card, which a stream that is being
      * captured does not allow. Captures share this lock. */
@@ -27,12 +28,17 @@ struct Card {
 
 extern Card card;
 
-/* Fills in `card`, but for its device's functions. */
-rx_status open_card(size_t neighbour, rx_error *err);
+/* Fills in `card`, but for its device's functions. Later calls only check that it is the one
+ * asked for. */
+rx_status open_card(const rx_place_options *place, rx_error *err);
 
-/* After a failure no more work is queued, and every later status is that failure. */
-void fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
-bool failed();
+/* A failure breaks the card for good: no thread queues more work, and every later status is that
+ * failure. If the card recovers, a shortage of memory stops only the thread that met it, and only
+ * until that thread forgets it. */
+void run_short(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void forget_shortage();
+bool broken();
+bool failed(); /* in either way */
 rx_status status(rx_error *err);
 
 /* These note a failure, and tell whether there was none. */

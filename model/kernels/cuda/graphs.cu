@@ -11,25 +11,29 @@ static_assert(std::has_unique_object_representations_v<Command>, "commands are h
 
 enum { BLAS_BYTES = 32 << 20, FEWEST_FOR_A_GRAPH = 4 };
 
-void open_stream(Stream *stream)
+void open_stream(Stream *s)
 {
-    void *workspace = take_memory(BLAS_BYTES); /* its own keeps cuBLAS's sums in one order */
+    if (!s->workspace) s->workspace = take_memory(BLAS_BYTES);
+    if (s->ready || !s->workspace) return;
     std::lock_guard<std::shared_mutex> hold(card.lock);
-    if (workspace &&
-        check(cudaStreamCreateWithFlags(&stream->handle, cudaStreamNonBlocking), "starting") &&
-        check(cublasCreate(&stream->blas), "starting cuBLAS") &&
-        check(cublasSetStream(stream->blas, stream->handle), "starting cuBLAS"))
-        check(cublasSetWorkspace(stream->blas, workspace, BLAS_BYTES), "starting cuBLAS");
+    const char *what = "starting cuBLAS";
+    s->ready = (s->handle ||
+                check(cudaStreamCreateWithFlags(&s->handle, cudaStreamNonBlocking), "starting")) &&
+               (s->blas || check(cublasCreate(&s->blas), what)) &&
+               check(cublasSetStream(s->blas, s->handle), what) &&
+               check(cublasSetWorkspace(s->blas, s->workspace, BLAS_BYTES), what);
 }
 
 /* cuBLAS is column-major, so it computes the transpose of c from the operands swapped. */
 static void multiply(const Stream *stream, const Product &p)
 {
     const float one = 1, zero = 0;
-    check(cublasGemmEx(stream->blas, p.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
-                       p.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, p.n, p.m, p.k, &one, p.b, p.type,
-                       p.transpose_b ? p.k : p.n, p.a, p.type, p.transpose_a ? p.m : p.k, &zero,
-                       p.c, CUDA_R_32F, p.n, CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
+    check(cublasGemmStridedBatchedEx(stream->blas, p.transpose_b ? CUBLAS_OP_T : CUBLAS_OP_N,
+                                     p.transpose_a ? CUBLAS_OP_T : CUBLAS_OP_N, p.n, p.m, p.k, &one,
+                                     p.b, p.type, p.transpose_b ? p.k : p.n, p.b_stride, p.a,
+                                     p.type, p.transpose_a ? p.m : p.k, (long long)p.m * p.k, &zero,
+                                     p.c, CUDA_R_32F, p.n, (long long)p.m * p.n, (int)p.count,
+                                     CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT),
           "multiplying");
 }
 
@@ -60,7 +64,7 @@ static cudaGraphExec_t capture(const Stream *stream, const Command *commands, si
         return nullptr;
     start_all(stream, commands, count);
     if (!check(cudaStreamEndCapture(stream->handle, &graph), what)) return nullptr;
-    check(cudaGraphInstantiate(&ready, graph, 0), what);
+    if (!failed()) check(cudaGraphInstantiate(&ready, graph, 0), what);
     check(cudaGraphDestroy(graph), what);
     return ready;
 }

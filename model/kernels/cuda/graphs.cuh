@@ -15,12 +15,13 @@ struct Shape {
 };
 
 /* Row-major c[m,n] = a b over k, where either operand may be stored transposed. No row has a gap.
- */
+ * Of several such products, the a's and the c's follow each other. */
 struct Product {
     const void *a, *b;
     float *c;
     int m, n, k, transpose_a, transpose_b;
     cudaDataType type; /* of the operands */
+    long long count, b_stride;
 };
 
 struct Command {
@@ -32,13 +33,15 @@ struct Command {
 struct Stream {
     cudaStream_t handle;
     cublasHandle_t blas;
+    void *workspace; /* its own keeps cuBLAS's sums in one order */
+    bool ready;
     struct Known {
         uint64_t hash;
         cudaGraphExec_t graph; /* NULL while the list has been seen only once */
     } known[1024];             /* by hash; a new list takes the place of the one there */
 };
 
-/* For a zeroed stream, which then lasts as long as the process. */
+/* For a zeroed stream, which then lasts as long as the process. It makes what is still missing. */
 void open_stream(Stream *stream);
 
 /* Queues the commands. The stream must be idle but for copies. */

@@ -8,6 +8,7 @@
 #include "model/kernels/cuda/queue.cuh"
 
 #include <cuda_bf16.h>
+#include <type_traits>
 
 typedef float rx_real;
 #include "model/kernels/formulas.h"
@@ -52,7 +53,26 @@ inline size_t bucket(size_t count)
     return rx_round_up(count, step);
 }
 
-/* For the same reason a grid that strides has only two sizes. */
+/* The sizes of cuBLAS's operands. */
+inline size_t round_width(size_t cols)
+{
+    return rx_round_up(cols, 16);
+}
+
+inline size_t round_height(size_t rows)
+{
+    return bucket(rx_max(rows, 64));
+}
+
+template <class Real>
+Product product_of(float *c, const Real *a, bool transpose_a, const Real *b, bool transpose_b,
+                   size_t m, size_t n, size_t k)
+{
+    cudaDataType type = std::is_same_v<Real, float> ? CUDA_R_32F : CUDA_R_16BF;
+    return {a, b, c, (int)m, (int)n, (int)k, transpose_a, transpose_b, type, 1, 0};
+}
+
+/* To share graphs, too, a grid that strides has only two sizes. */
 inline size_t striding_blocks(size_t threads)
 {
     return !threads ? 0 : card.processors * (threads > (size_t)2 * BLOCK * card.processors ? 8 : 1);
@@ -129,6 +149,19 @@ RX_DEVICE float warp_dot(const float *a, const float *b, size_t n, unsigned lane
     return warp_sum(sum);
 }
 
+/* Makes x a softmax that sums to `sum`, and returns the logarithm of its denominator. Here and in
+ * its callers a lane touches only every WARP-th value. */
+RX_DEVICE float warp_softmax(float *x, size_t n, float sum, unsigned lane)
+{
+    float most = -INFINITY, total = 0;
+    for (size_t j = lane; j < n; j += WARP) most = fmaxf(most, x[j]);
+    most = warp_max(most);
+    for (size_t j = lane; j < n; j += WARP) total += x[j] = exponential(x[j] - most);
+    total = warp_sum(total);
+    for (size_t j = lane; j < n; j += WARP) x[j] *= sum / total;
+    return most + logf(total);
+}
+
 #define RX_FOUR(e) _Pragma("unroll") for (unsigned e = 0; e < 4; e++)
 
 template <class Real> struct alignas(4 * sizeof(Real)) Four {
@@ -186,17 +219,23 @@ RX_DEVICE size_t sequence_of(rx_ragged rows, size_t row)
  * taken end to end. Uses the RESULT scratch. */
 void add_rows(rx_mat sums, rx_mat x, rx_mat weights = {});
 
+void copy_rows(rx_mat y, rx_mat x, rx_write write);
+
 /* Each file's entries of the table. */
 void fill_rows(rx_kernels *k);
 void fill_sums(rx_kernels *k);
 void fill_attention(rx_kernels *k);
+void fill_transformer(rx_kernels *k);
 void fill_route(rx_kernels *k);
 void fill_crf(rx_kernels *k);
 void fill_update(rx_kernels *k);
 template <class Real> void fill_products(rx_kernels *k);
 template <class Real> void fill_lstm(rx_kernels *k);
 
-/* Packs a recurrent layer's weights for lstm, or for lstm_back. */
+/* Whether it is a recurrent layer that runs as in recurrence.cuh, and not as in stepwise.cuh. */
+bool is_resident(const rx_packed *p, size_t value_bytes);
+
+/* Packs such a layer's weights for lstm, or for lstm_back. */
 template <class Real> void pack_recurrent(const rx_packed *p, bool back);
 
 } // namespace rx

@@ -5,22 +5,8 @@
  * addresses at every step. */
 #include "model/kernels/cuda/kernel.cuh"
 
-#include <type_traits>
-
 namespace rx
 {
-
-enum { ROUND = 16, FEWEST_ROWS = 64 };
-
-static size_t round_width(size_t cols)
-{
-    return rx_round_up(cols, ROUND);
-}
-
-static size_t round_height(size_t rows)
-{
-    return bucket(rx_max(rows, FEWEST_ROWS));
-}
 
 /* to[height,width] = x, then a column of `next`, then zeros. */
 template <class Real> static void pad(Real *to, size_t height, size_t width, rx_mat x, float next)
@@ -45,10 +31,9 @@ template <class Real>
 static rx_mat multiply(const Real *a, bool transpose_a, const Real *b, bool transpose_b, size_t m,
                        size_t n, size_t k)
 {
-    float *c = scratch_of<float>(RESULT, m * n);
-    queue_product({a, b, c, (int)m, (int)n, (int)k, transpose_a, transpose_b,
-                   std::is_same_v<Real, float> ? CUDA_R_32F : CUDA_R_16BF});
-    return rx_mat_of(c, m, n);
+    rx_mat c = scratch_matrix(RESULT, m, n);
+    queue_product(product_of(c.data, a, transpose_a, b, transpose_b, m, n, k));
+    return c;
 }
 
 /* y = the corner of x that has its size, plus the bias if there is one. */
@@ -68,14 +53,14 @@ template <class Real> static size_t packed_size(const rx_packed *p)
 
 template <class Real> static void pack_forward(rx_packed *p)
 {
-    if (p->recurrent) return pack_recurrent<Real>(p, false);
+    if (is_resident(p, sizeof(Real))) return pack_recurrent<Real>(p, false);
     pad((Real *)p->forward, round_width(p->w.rows), round_width(p->w.cols), p->w, 0);
 }
 
 /* cuBLAS reads the forward copy either way round. */
 template <class Real> static void pack_backward(const rx_packed *p)
 {
-    if (p->recurrent) pack_recurrent<Real>(p, true);
+    if (is_resident(p, sizeof(Real))) pack_recurrent<Real>(p, true);
 }
 
 /* y = x w^T, or x w, plus the bias if there is one. */

@@ -1,5 +1,5 @@
-/* An LSTM's cell, forward and backward, in the kernel of recurrence.cuh. */
-#include "model/kernels/cuda/recurrence.cuh"
+/* An LSTM's cell, forward and backward, for the kernels of recurrence.cuh and stepwise.cuh. */
+#include "model/kernels/cuda/stepwise.cuh"
 
 namespace rx
 {
@@ -67,7 +67,7 @@ struct Backward {
     static constexpr unsigned OUTPUTS = 1;
 
     rx_recurrence r;
-    rx_mat dh;
+    rx_mat dh, unused_bias;
 
     struct Inputs {
         rx_gates gates;
@@ -113,20 +113,24 @@ template <class Real> void pack_recurrent(const rx_packed *p, bool back)
     });
 }
 
-template <class Real> static void lstm(rx_mat h, const rx_recurrence *r, const rx_packed *p)
+/* Runs either pass. `x` has the states, or their gradient. */
+template <class Real, class Cell>
+static void recur(rx_mat x, const rx_recurrence *ways, const rx_packed *layers, size_t directions)
 {
-    recur<Real>(Forward{*r, h, p->b}, p->forward, h.cols);
-}
-
-template <class Real> static void lstm_back(rx_mat dh, const rx_recurrence *r, const rx_packed *p)
-{
-    recur<Real>(Backward{*r, dh}, p->backward, dh.cols);
+    const size_t units = layers->w.cols;
+    Cell cells[2] = {};
+    for (size_t d = 0; d < directions; d++)
+        cells[d] = {ways[d], rx_cols(x, d * units, units), layers[d].b};
+    if (is_resident(layers, sizeof(Real)))
+        recur_resident<Real>(cells, layers, directions);
+    else
+        recur_stepwise<Real>(cells, layers, directions);
 }
 
 template <class Real> void fill_lstm(rx_kernels *k)
 {
-    k->lstm = lstm<Real>;
-    k->lstm_back = lstm_back<Real>;
+    k->lstm = recur<Real, Forward>;
+    k->lstm_back = recur<Real, Backward>;
 }
 
 template void pack_recurrent<float>(const rx_packed *, bool);

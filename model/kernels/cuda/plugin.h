@@ -9,7 +9,7 @@
 typedef struct {
     const char *version;
     size_t table_size;
-    /* Takes GPU number `neighbour`, counting round. A process keeps the first that it takes. */
-    rx_status (*open)(const rx_kernels **out, rx_precision precision, size_t neighbour,
-                      rx_error *err);
+    /* Takes the GPU that `place` names, or else number `neighbour`, counting round. A process
+     * keeps the first that it takes. */
+    rx_status (*open)(const rx_kernels **out, const rx_place_options *place, rx_error *err);
 } rx_cuda_plugin;

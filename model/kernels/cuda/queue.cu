@@ -7,7 +7,7 @@
 namespace rx
 {
 
-enum { MOST_COMMANDS = 512, ARGUMENT_BYTES = 128 << 10, FIRST_STAGE = 1 << 20, ALIGN = 16 };
+enum { MOST_COMMANDS = 2048, ARGUMENT_BYTES = 512 << 10, FIRST_STAGE = 1 << 20, ALIGN = 16 };
 
 /* Pinned memory, and its copy on the card. */
 struct Mirror {
@@ -36,31 +36,39 @@ static thread_local unsigned depth;
 template <class T> static T *zeroed()
 {
     T *thing = static_cast<T *>(calloc(1, sizeof(T)));
-    if (!thing) fail("cannot be used, since the host is out of memory");
+    if (!thing) run_short("cannot be used, since the host is out of memory");
     return thing;
 }
 
+/* Gives back `older` on failure. */
 static Mirror *new_mirror(size_t size, Mirror *older)
 {
-    Mirror *m = zeroed<Mirror>();
-    if (m) *m = {(char *)take_pinned(size), (char *)take_memory(size), size, 0, 0, older};
-    return m ? m : older;
+    Mirror made = {(char *)take_pinned(size), (char *)take_memory(size), size, 0, 0, older};
+    Mirror *m = failed() ? nullptr : zeroed<Mirror>();
+    if (!m) {
+        release_memory(made.device, made.host);
+        return older;
+    }
+    *m = made;
+    return m;
 }
 
+static Queue *take_idle()
+{
+    std::lock_guard<std::mutex> hold(idle_lock);
+    Queue *q = idle;
+    if (q) idle = q->next_idle;
+    return q;
+}
+
+/* A queue for which memory ran short is completed when it is next borrowed. */
 static Queue *borrow()
 {
-    {
-        std::lock_guard<std::mutex> hold(idle_lock);
-        if (Queue *q = idle) {
-            idle = q->next_idle;
-            return q;
-        }
-    }
-    Queue *q = zeroed<Queue>();
-    if (!q) return nullptr;
+    Queue *q = take_idle();
+    if (!q && !(q = zeroed<Queue>())) return nullptr;
     open_stream(&q->stream);
-    q->arguments = new_mirror(ARGUMENT_BYTES, nullptr);
-    q->staged = new_mirror(FIRST_STAGE, nullptr);
+    if (!q->arguments) q->arguments = new_mirror(ARGUMENT_BYTES, nullptr);
+    if (!q->staged) q->staged = new_mirror(FIRST_STAGE, nullptr);
     return q;
 }
 
@@ -88,7 +96,8 @@ static void start()
 
 static void wait()
 {
-    if (!failed()) check(cudaStreamSynchronize(mine->stream.handle), "computing");
+    if (!broken() && mine && mine->stream.ready)
+        check(cudaStreamSynchronize(mine->stream.handle), "computing");
 }
 
 static void flush()
@@ -109,8 +118,9 @@ static void leave(uint64_t)
 {
     if (--depth || !mine) return;
     flush();
-    if (!failed()) {
-        Mirror *staged = mine->staged;
+    mine->count = 0; /* what a shortage of memory has kept from running */
+    if (mine->arguments) mine->arguments->used = mine->arguments->sent = 0;
+    if (Mirror *staged = mine->staged) {
         while (Mirror *older = staged->older) {
             staged->older = older->older;
             release_memory(older->device, older->host);
@@ -177,7 +187,8 @@ void *scratch(Scratch which, size_t bytes)
     if (bytes > buffer.size) {
         flush();
         release_memory(buffer.at, nullptr);
-        buffer = {take_memory(bytes + bytes / 2), bytes + bytes / 2};
+        buffer.at = take_memory(bytes + bytes / 2);
+        buffer.size = buffer.at ? bytes + bytes / 2 : 0;
     }
     return buffer.at;
 }
@@ -218,6 +229,13 @@ static rx_status lend_stream(void (*queue)(void *stream, void *context), void *c
     return status(err);
 }
 
+static bool is_busy(void *stream)
+{
+    cudaError_t result = cudaStreamQuery((cudaStream_t)stream);
+    if (result != cudaErrorNotReady) check(result, "computing");
+    return result == cudaErrorNotReady;
+}
+
 static void release(void *block)
 {
     if (!block) return;
@@ -228,16 +246,19 @@ static void release(void *block)
 static rx_status synchronise(rx_error *err)
 {
     flush();
-    return status(err);
+    rx_status s = status(err);
+    if (!depth) forget_shortage();
+    return s;
 }
 
 void fill_memory(rx_kernels *k)
 {
     k->device = &card.device;
-    k->memory = {take_memory, release};
+    k->memory = card.device.memory = {take_memory, release};
     k->upload = card.device.upload = upload;
     k->download = card.device.download = download;
     card.device.lend_stream = lend_stream;
+    card.device.is_busy = is_busy;
     k->stage = stage;
     k->enter = enter;
     k->leave = leave;

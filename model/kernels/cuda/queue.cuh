@@ -41,6 +41,11 @@ template <class T> T *scratch_of(Scratch which, size_t count)
     return static_cast<T *>(scratch(which, count * sizeof(T)));
 }
 
+inline rx_mat scratch_matrix(Scratch which, size_t rows, size_t cols)
+{
+    return rx_mat_of(scratch_of<float>(which, rows * cols), rows, cols);
+}
+
 void fill_memory(rx_kernels *k);
 
 } // namespace rx

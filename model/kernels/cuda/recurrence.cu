@@ -13,8 +13,9 @@ struct Nothing {
 static bool has_teams()
 {
     cudaFuncAttributes about = {};
-    check(cudaFuncGetAttributes(&about, (const void *)run<BLOCK, Nothing>),
-          "loading relix's kernels");
+    if (check(cudaSetDevice(card.number), "starting a thread"))
+        check(cudaFuncGetAttributes(&about, (const void *)run<BLOCK, Nothing>),
+              "loading relix's kernels");
     return card.clusters && about.ptxVersion >= 90;
 }
 
@@ -38,30 +39,47 @@ static bool lay_out(Plan *p, unsigned value_bytes)
     return true;
 }
 
+static Plan plan_of(size_t outputs, size_t inputs)
+{
+    Plan p = {};
+    p.bands = (unsigned)rx_ceil_div(outputs, SIDE);
+    p.depth = (unsigned)rx_ceil_div(inputs, SIDE);
+    p.team = p.wide = 1;
+    return p;
+}
+
+bool is_resident(const rx_packed *p, size_t value_bytes)
+{
+    if (!p->recurrent || failed()) return false;
+    static const bool teams = has_teams();
+    Plan back = plan_of(p->w.cols, p->w.rows), forward = plan_of(p->w.rows, p->w.cols);
+    return teams && lay_out(&back, (unsigned)value_bytes) &&
+           lay_out(&forward, (unsigned)value_bytes);
+}
+
 /* A step's cycles, estimated from the published rates of the chip and not from measurements. */
-static double cycles(const Plan &p, const rx_recurrence &r, unsigned value_bytes)
+static double cycles(const Plan &p, const rx_recurrence &r, size_t directions, unsigned value_bytes)
 {
     const double step = 1500, meeting = 600, shared_rate = 128, cache_rate = 32; /* bytes */
     const double multiply_rate = value_bytes == sizeof(float) ? 32 : 1024;
     double bands = (double)rx_ceil_div(p.bands, p.team), width = VECTORS * p.wide;
     double band = p.depth * TILE, traffic = (p.depth + 8 * bands) * SIDE * width * sizeof(float);
-    size_t blocks = rx_ceil_div(bucket(r.tokens.count), (size_t)width) * p.team * (r.rivals + 1);
+    size_t teams = rx_ceil_div(bucket(r.tokens.count), (size_t)width) * directions;
+    size_t blocks = teams * p.team * (r.rivals + 1);
     return (double)rx_ceil_div(blocks, card.processors) *
            (step + (p.team > 1 ? meeting : 0) + p.kept * band * value_bytes / shared_rate +
             ((bands - p.kept) * band * value_bytes + traffic) / cache_rate +
             bands * band * width / multiply_rate);
 }
 
-Plan plan_recurrence(size_t outputs, size_t inputs, const rx_recurrence &r, size_t value_bytes)
+Plan plan_recurrence(size_t outputs, size_t inputs, const rx_recurrence &r, size_t directions,
+                     size_t value_bytes)
 {
-    static const unsigned most_team = has_teams() ? MOST_TEAM : 1;
-    Plan p = {}, best = {};
-    p.bands = (unsigned)rx_ceil_div(outputs, SIDE);
-    p.depth = (unsigned)rx_ceil_div(inputs, SIDE);
+    Plan p = plan_of(outputs, inputs), best = {};
     double least = INFINITY;
-    for (p.team = 1; p.team <= rx_min(most_team, p.bands); p.team *= 2)
+    for (p.team = 1; p.team <= rx_min(MOST_TEAM, p.bands); p.team *= 2)
         for (p.wide = 1; p.wide <= MOST_WIDE && lay_out(&p, (unsigned)value_bytes); p.wide *= 2) {
-            double cost = cycles(p, r, (unsigned)value_bytes);
+            double cost = cycles(p, r, directions, (unsigned)value_bytes);
             if (cost < least) least = cost, best = p;
         }
     return best;

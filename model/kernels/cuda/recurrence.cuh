@@ -2,8 +2,8 @@
  *
  * A team of blocks takes 8, 16 or 32 sequences of about one length. Each of its blocks owns some of
  * the units, and keeps their weights in shared memory throughout. At each step the blocks meet,
- * read what all have just written, multiply, and finish their own units. Without clusters a team
- * is one block, which reads the weights that it cannot keep from the cache at each step. */
+ * read what all have just written, multiply, and finish their own units. The directions of a layer
+ * have teams of their own in one grid. A team is a cluster, which cards have from Hopper on. */
 #pragma once
 
 #include "model/kernels/cuda/tiles.cuh"
@@ -23,8 +23,9 @@ struct Plan {
     unsigned vectors_at, sums_at, spans_at, bytes; /* in shared memory, after the weights */
 };
 
-/* The quickest plan that fits the card. It has no team if none does. */
-Plan plan_recurrence(size_t outputs, size_t inputs, const rx_recurrence &r, size_t value_bytes);
+/* The quickest plan, for a layer that is_resident. */
+Plan plan_recurrence(size_t outputs, size_t inputs, const rx_recurrence &r, size_t directions,
+                     size_t value_bytes);
 
 struct Span {
     int32_t origin, length; /* the row of a sequence's first step */
@@ -36,6 +37,21 @@ struct Token {
     ptrdiff_t direction;
     bool first, last;
 };
+
+/* Empty past the last sequence. */
+RX_DEVICE Span span_of(const rx_recurrence &r, size_t sequence)
+{
+    if (sequence >= r.tokens.count) return {0, 0};
+    const int32_t *start = r.tokens.start + r.tokens.longest[sequence];
+    return {r.reverse ? start[1] - 1 : start[0], start[1] - start[0]};
+}
+
+RX_DEVICE Token token_at(Span span, int32_t t, bool reverse, size_t unit, size_t sequence)
+{
+    const ptrdiff_t direction = reverse ? -1 : 1;
+    const size_t row = (size_t)(span.origin + t * direction);
+    return {row, unit, sequence, direction, t == 0, t + 1 == span.length};
+}
 
 /* A Cell has the recurrence `r`; BACK, for going from the last step to the first; OUTPUTS of the
  * product for each unit; the `vectors` that are multiplied, a row for each token; `load`, for all
@@ -79,15 +95,7 @@ template <class Real, class Cell> struct Recurrence {
             ((uint4 *)shared_memory())[i] = ((const uint4 *)own)[i];
         for (unsigned i = threadIdx.x; i < width() * p.pitch; i += RECURRERS)
             vectors()[i] = Real(0.0F);
-        const rx_ragged &tokens = cell.r.tokens;
-        if (threadIdx.x < width()) {
-            Span span = {0, 0};
-            if (first + threadIdx.x < tokens.count) {
-                const int32_t *start = tokens.start + tokens.longest[first + threadIdx.x];
-                span = {cell.r.reverse ? start[1] - 1 : start[0], start[1] - start[0]};
-            }
-            spans()[threadIdx.x] = span;
-        }
+        if (threadIdx.x < width()) spans()[threadIdx.x] = span_of(cell.r, first + threadIdx.x);
         sync_block();
     }
 
@@ -141,9 +149,9 @@ template <class Real, class Cell> struct Recurrence {
         }
     }
 
-    RX_DEVICE void operator()() const
+    RX_DEVICE void operator()(size_t team) const
     {
-        const size_t first = (size_t)(blockIdx.x / p.team) * width();
+        const size_t first = team * width();
         if (first >= cell.r.tokens.count) return;
         const unsigned member = blockIdx.x % p.team, band = member * p.bands / p.team;
         const unsigned bands = (member + 1) * p.bands / p.team - band;
@@ -161,13 +169,8 @@ template <class Real, class Cell> struct Recurrence {
                 return item < items && t < spans()[item / owned].length;
             };
             auto token_of = [&](unsigned item) {
-                Span span = spans()[item / owned];
-                return Token{(size_t)(span.origin + t * direction()),
-                             unit + item % owned,
-                             first + item / owned,
-                             direction(),
-                             t == 0,
-                             t + 1 == span.length};
+                return token_at(spans()[item / owned], t, cell.r.reverse, unit + item % owned,
+                                first + item / owned);
             };
             typename Cell::Inputs inputs = {}; /* the first item's travel while the team meets */
             if (running(threadIdx.x)) inputs = cell.load(token_of(threadIdx.x));
@@ -192,17 +195,32 @@ template <class Real, class Cell> struct Recurrence {
     }
 };
 
-template <class Real, class Cell> void recur(const Cell &cell, const float *weights, size_t units)
+/* Teams take the directions in turn. */
+template <class Way> struct AllWays {
+    Way ways[2];
+    unsigned directions;
+
+    RX_DEVICE void operator()() const
+    {
+        const unsigned team = blockIdx.x / ways->p.team;
+        const Way way = team % directions ? ways[1] : ways[0];
+        way(team / directions);
+    }
+};
+
+template <class Real, class Cell>
+void recur_resident(const Cell (&cells)[2], const rx_packed *layers, size_t directions)
 {
-    size_t count = cell.r.tokens.count;
-    Plan p = plan_recurrence(units * Cell::OUTPUTS, cell.vectors().cols, cell.r, sizeof(Real));
-    if (!p.team)
-        return fail("has too little shared memory for an LSTM of %zu units; try fewer, "
-                    "--precision bf16, or --device cpu",
-                    units);
-    launch<RECURRERS>(bucket(rx_ceil_div(count, (size_t)VECTORS * p.wide)) * p.team,
-                      Recurrence<Real, Cell>{cell, p, (const Real *)weights, (unsigned)units},
-                      p.team, p.bytes);
+    const size_t units = layers->w.cols, count = cells->r.tokens.count;
+    const Plan p = plan_recurrence(units * Cell::OUTPUTS, cells->vectors().cols, cells->r,
+                                   directions, sizeof(Real));
+    AllWays<Recurrence<Real, Cell>> all = {{}, (unsigned)directions};
+    for (size_t d = 0; d < directions; d++) {
+        const float *weights = Cell::BACK ? layers[d].backward : layers[d].forward;
+        all.ways[d] = {cells[d], p, (const Real *)weights, (unsigned)units};
+    }
+    launch<RECURRERS>(bucket(rx_ceil_div(count, (size_t)VECTORS * p.wide)) * directions * p.team,
+                      all, p.team, p.bytes);
 }
 
 } // namespace rx

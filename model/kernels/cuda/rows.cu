@@ -11,7 +11,7 @@ static void zero(rx_mat y)
               [=] __device__(size_t i, size_t j, size_t n) { store(rx_row(y, i) + j, {}, n); });
 }
 
-static void copy(rx_mat y, rx_mat x, rx_write write)
+void copy_rows(rx_mat y, rx_mat x, rx_write write)
 {
     each_quad(y.rows, y.cols, [=] __device__(size_t i, size_t j, size_t n) {
         store(rx_row(y, i) + j, load(rx_row(x, i) + j, n), n, write);
@@ -69,7 +69,7 @@ static void scale_rows(rx_mat y, rx_mat x, rx_mat weights, float scale, rx_write
 void fill_rows(rx_kernels *k)
 {
     k->zero = zero;
-    k->copy = copy;
+    k->copy = copy_rows;
     k->gather = gather;
     k->dropout = dropout;
     k->row_dot = row_dot;

@@ -14,7 +14,7 @@ void add_rows(rx_mat sums, rx_mat x, rx_mat weights)
 {
     Visit visit;
     size_t runs = rx_ceil_div(x.rows, RUN);
-    rx_mat partial = rx_mat_of(scratch_of<float>(RESULT, runs * x.cols), runs, x.cols);
+    rx_mat partial = scratch_matrix(RESULT, runs, x.cols);
     each(runs, x.cols, [=] __device__(size_t run, size_t j) {
         float sum = 0;
         for (size_t i = run * RUN; i < rx_min(x.rows, (run + 1) * RUN); i++)
@@ -79,7 +79,7 @@ static void scatter_add(rx_mat table, rx_mat x, const int32_t *ids)
     }
     const uint32_t *sorted = (const uint32_t *)staged.device;
     const Run *lists = (const Run *)(sorted + 3 * count);
-    rx_mat partial = rx_mat_of(scratch_of<float>(RESULT, partials * x.cols), partials, x.cols);
+    rx_mat partial = scratch_matrix(RESULT, partials, x.cols);
     add_runs(table, partial, x, sorted, lists + most_long, n_runs);
     if (count > RUN) add_runs(table, {}, partial, nullptr, lists, n_long);
 }

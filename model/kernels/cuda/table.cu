@@ -21,20 +21,20 @@ template <class Real> static rx_kernels table(const char *name)
     k.microbatch_tokens = MICROBATCH_TOKENS;
     k.thread_tokens = THREAD_TOKENS;
     for (auto fill : {fill_memory, fill_products<Real>, fill_rows, fill_sums, fill_lstm<Real>,
-                      fill_attention, fill_route, fill_crf, fill_update})
+                      fill_attention, fill_transformer, fill_route, fill_crf, fill_update})
         fill(&k);
     return k;
 }
 
-static rx_status open(const rx_kernels **out, rx_precision precision, size_t neighbour,
-                      rx_error *err)
+static rx_status open(const rx_kernels **out, const rx_place_options *place, rx_error *err)
 {
+    if (broken()) return status(err);
     static const rx_kernels tables[] = {table<float>("cuda-fp32"), table<bf16>("cuda-bf16")};
     static std::mutex lock;
     std::lock_guard<std::mutex> hold(lock);
-    if (!card.processors) RX_TRY(open_card(neighbour, err));
-    RX_TRY(status(err));
-    *out = &tables[precision];
+    RX_TRY(open_card(place, err));
+    forget_shortage();
+    *out = &tables[place->precision != RX_FP32];
     return RX_OK;
 }
 
