@@ -30,8 +30,15 @@ function(relix_plugin name)
   target_link_libraries(relix-${name} PRIVATE $<TARGET_FILE:rx_base> dep::json-c dep::xxhash dep::random123)
   add_dependencies(relix-${name} rx_base)
   relix_seal(relix-${name})
-  # It finds the cuBLAS or NCCL that it was built with, also outside the loader's path.
-  set_target_properties(relix-${name} PROPERTIES INSTALL_RPATH_USE_LINK_PATH ON)
+endfunction()
+
+# Makes a plug-in find the library that it was built with, also outside the loader's path. CMake
+# would leave the toolkit's folder out, as one that the loader searches by itself.
+function(relix_link_vendor target library)
+  get_filename_component(folder "${library}" DIRECTORY)
+  target_link_libraries(${target} PRIVATE "${library}")
+  set_property(TARGET ${target} APPEND PROPERTY INSTALL_RPATH "${folder}" ${CMAKE_BUILD_RPATH})
+  set_target_properties(${target} PROPERTIES BUILD_WITH_INSTALL_RPATH ON)
 endfunction()
 
 file(GLOB cuda_sources CONFIGURE_DEPENDS model/kernels/cuda/*.cu)
@@ -44,11 +51,9 @@ list(TRANSFORM includes REPLACE ".+" "#include \"\\0\"\n")
 string(JOIN "" includes ${includes})
 file(CONFIGURE OUTPUT kernels.cu CONTENT "${includes}" @ONLY)
 relix_plugin(cuda "${PROJECT_BINARY_DIR}/kernels.cu" "${update_source}")
-target_link_libraries(relix-cuda PRIVATE CUDA::cublas)
-# CMake takes the toolkit's folder for one that the loader searches by itself.
-get_filename_component(cublas_dir "${CUDA_cublas_LIBRARY}" DIRECTORY)
-set_target_properties(relix-cuda PROPERTIES BUILD_RPATH "${cublas_dir}" INSTALL_RPATH "${cublas_dir}")
-target_compile_options(relix-cuda PRIVATE --extended-lambda --ftz=true -Xcompiler=-Wall,-Wextra,-Wno-unknown-pragmas
+relix_link_vendor(relix-cuda "${CUDA_cublas_LIBRARY}")
+target_compile_options(relix-cuda PRIVATE --extended-lambda --ftz=true --threads=0
+                       -Xcompiler=-Wall,-Wextra,-Wno-unknown-pragmas
                        $<$<BOOL:${RELIX_WERROR}>:--Werror=all-warnings -Xcompiler=-Werror>)
 set_source_files_properties("${update_source}" PROPERTIES COMPILE_OPTIONS --fmad=false)
 # clang-tidy reads this source as the simulator compiles it, and only there do the sanitizers reach it.
@@ -60,7 +65,7 @@ find_library(nccl_LIBRARY nccl HINTS "${CUDAToolkit_LIBRARY_DIR}")
 if(nccl_INCLUDE_DIR AND nccl_LIBRARY)
   relix_plugin(nccl comm/nccl/nccl_plugin.c)
   target_include_directories(relix-nccl SYSTEM PRIVATE "${nccl_INCLUDE_DIR}" ${CUDAToolkit_INCLUDE_DIRS})
-  target_link_libraries(relix-nccl PRIVATE "${nccl_LIBRARY}")
+  relix_link_vendor(relix-nccl "${nccl_LIBRARY}")
   install(TARGETS relix-nccl DESTINATION "${plugin_dir}")
 else()
   message(WARNING "NCCL was not found, so GPUs will exchange through MPI")

@@ -3,6 +3,7 @@
 #include "base/system.h"
 #include "comm/job.h"
 #include "launch/command.h"
+#include "launch/gpu_check.h"
 #include "launch/placement.h"
 
 #include <limits.h>
@@ -13,6 +14,7 @@
 
 #define DOCTOR_OPTIONS(X) \
     X(count, floats, "1300000", "1..1e9", "Size of the allreduce to time, as a model's gradient") \
+    RX_GPU_LINK_OPTION(X) \
     X(flag, json, "false", "", "Print JSON")
 
 typedef struct {
@@ -32,6 +34,7 @@ typedef struct {
     placement *ranks;
     size_t n_ranks, n_hosts, floats;
     double latency, allreduce; /* seconds for one float, and for `floats` */
+    rx_gpu_findings gpu;       /* zeros without --device cuda */
 } findings;
 
 /* As 0-3,8. */
@@ -141,6 +144,14 @@ static void print_json(const findings *f)
         rx_json_set_real(allreduce, "seconds", f->allreduce);
         rx_json_set_real(allreduce, "latency", f->latency);
     }
+    json_object *step = *f->ranks->gpu ? json_object_new_object() : NULL;
+    json_object_object_add(json, "gpu_step", step);
+    if (step) {
+        rx_json_set_real(step, "difference", f->gpu.difference);
+        rx_json_set_real(step, "seconds", f->gpu.gpu_seconds);
+        rx_json_set_real(step, "cpu_seconds", f->gpu.cpu_seconds);
+        rx_json_set_text(step, "link", f->n_ranks == 1 ? NULL : f->gpu.nccl ? "nccl" : "mpi");
+    }
     puts(rx_json_indented(json));
     json_object_put(json);
 }
@@ -156,6 +167,13 @@ static void print_report(const findings *f)
                f->floats, 1e6 * f->latency);
     else
         puts("allreduce  not timed: that needs several ranks, under mpirun or srun");
+    if (*f->ranks->gpu)
+        printf("GPU step   agrees with the CPU's to %.1e; %.2f ms against %.2f ms, for a small "
+               "model%s\n",
+               f->gpu.difference, 1e3 * f->gpu.gpu_seconds, 1e3 * f->gpu.cpu_seconds,
+               f->n_ranks == 1 ? ""
+               : f->gpu.nccl   ? ", through NCCL"
+                               : ", through MPI");
     int width = (int)strlen("host");
     for (size_t r = 0; r < f->n_ranks; r++)
         width = (int)rx_max((size_t)width, strlen(f->ranks[r].host));
@@ -178,7 +196,9 @@ static rx_status doctor(rx_call *call, rx_error *err)
     RX_TRY(rx_group_agree(call->world, rx_call_parse(call, err), err));
     findings f = {0};
     rx_status s = examine(&f, &options, call->world, err);
-    if (f.n_hosts && call->rank == 0) (options.json ? print_json : print_report)(&f);
+    if (s == RX_OK && options.place.device != RX_CPU)
+        s = rx_check_gpu(&f.gpu, &options.place, (rx_gpu_link)options.gpu_link, call->world, err);
+    if (s == RX_OK && f.n_hosts && call->rank == 0) (options.json ? print_json : print_report)(&f);
     free(f.ranks);
     return s;
 }
@@ -188,6 +208,7 @@ const rx_command rx_command_doctor = {
     .usage = "[OPTIONS]",
     .summary = "Show hosts, ranks, cores and kernels, and time the network",
     .examples = "  relix doctor\n"
+                "  relix doctor --device cuda\n"
                 "  srun --mpi=pmix --nodes 4 relix doctor\n",
     .parallel = true,
     .run = doctor,

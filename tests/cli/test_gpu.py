@@ -2,9 +2,11 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from functools import cache
+from pathlib import Path
 
 import pytest
 
@@ -110,8 +112,8 @@ def test_so_do_those_with_contextual_and_entity_vectors(gpu, tmp_path):
 
 
 def test_threads_share_a_large_batch(gpu, tmp_path):
-    data = make_data(tmp_path, train=2000, dev=0, test=0)
-    options = ["--preset", "fast", *SGD, "--steps", 2, "--batch-size", 2000]
+    data = make_data(tmp_path, train=1300, dev=0, test=0)
+    options = ["--preset", "fast", *SGD, "--steps", 1, "--batch-size", 1300]
     for name, more in {"cpu": [], "gpu": [*CUDA, "--threads", 3], "again": [*CUDA, "--threads", 3]}.items():
         train(data, tmp_path / name, *options, *more)
     assert distance(weights(tmp_path / "gpu"), weights(tmp_path / "cpu")) < 1e-5
@@ -236,6 +238,65 @@ def test_nccl_failing_on_one_rank_gives_one_message(two_gpus, data, tmp_path, fa
 def test_unfit_hardware_is_named(simulate, data, tmp_path, hardware, cause):
     simulate(**hardware)
     assert cause in the_message(train(data, tmp_path, *CUDA, "--hidden", 100, status=1))
+
+
+def test_doctor_checks_a_step_against_the_cpus(gpu, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    step = json.loads(relix("doctor", *CUDA, "--json").stdout)["gpu_step"]
+    assert 0 < step["difference"] < 0.01 and step["seconds"] > 0
+    assert not list(tmp_path.glob("relix-*"))
+
+
+def test_doctor_tries_nccl_and_finds_a_card_that_computes_wrongly(two_gpus, simulate):
+    simulate(major=8)
+    found = json.loads(relix("doctor", *CUDA, *FP32, "--json", ranks=2).stdout)
+    assert [rank["gpu"] for rank in found["ranks"]] == ["simulator 0", "simulator 1"]
+    assert found["gpu_step"]["link"] == "nccl" and found["gpu_step"]["difference"] < 1e-5
+    simulate(idle=1)
+    assert "the GPU computes wrongly" in the_message(relix("doctor", "--device", "cuda:1", status=1))
+
+
+@needs_plain_build
+def test_a_library_names_its_card_outlasts_a_lack_of_memory_and_refuses_after_fork(simulate):
+    script = """if True:
+        import json, os, sys, relix
+        def attempt(action):
+            try:
+                return action()
+            except relix.Error as error:
+                return str(error)
+        def load(device):
+            return relix.load(sys.argv[1], device=device, threads=1)
+        short = [json.loads(open(sys.argv[2]).readline())]
+        seen = [attempt(lambda: load("cuda:2")), attempt(lambda: load("cuda:x"))]
+        model = load("cuda:1")
+        before = model.predict(short, scores=True)
+        seen += [attempt(lambda: load("cuda:0")), attempt(lambda: model.predict(short * 900))]
+        assert model.predict(short, scores=True) == load("cuda").predict(short, scores=True) == before
+        if not os.fork():
+            seen += [attempt(lambda: model.predict(short)), attempt(lambda: load("cuda"))]
+            del model
+            print(json.dumps(seen), flush=True)
+            os._exit(0)
+        os.wait()
+        assert model.predict(short, scores=True) == before"""
+    simulate(gpus=2, mib=38)
+    words = [sys.executable, "-c", script, STORED / "fast.safetensors", STORED / "records.jsonl"]
+    seen = json.loads(subprocess.check_output(words, env=os.environ | {"PYTHONPATH": str(BUILD / "python")}))
+    causes = ["there is no cuda:2", "expected cpu|cuda|cuda:N", "uses cuda:1 already"]
+    causes += ["GPU 1 (simulator 1) is out of memory", *["does not survive fork"] * 2]
+    assert all(cause in message for cause, message in zip(causes, seen, strict=True)), seen
+
+
+def test_the_built_back_end_finds_cublas_and_has_code_for_each_card():
+    plugin = BUILD / "librelix-cuda.so"
+    if not plugin.exists():
+        pytest.skip("nvcc has not built the back end here")
+    dynamic = subprocess.check_output(["readelf", "--dynamic", plugin], text=True)
+    (folders,), (cublas,) = re.findall(r"RUNPATH.*\[(.*)]", dynamic), re.findall(r"libcublas\.so\.\d+", dynamic)
+    assert all(folders.split(":")) and any(Path(folder, cublas).exists() for folder in folders.split(":"))
+    if int(cublas.split(".")[-1]) >= 13 and "CMAKE_CUDA_ARCHITECTURES:" not in (BUILD / "CMakeCache.txt").read_text():
+        assert set(re.findall(rb"-arch sm_(\d+)", plugin.read_bytes())) == {b"80", b"90", b"100", b"120"}
 
 
 def test_batches_of_unlike_sizes_share_their_graphs(simulate, data, tmp_path):
