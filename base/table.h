@@ -31,7 +31,8 @@ static inline bool rx_word_equal(rx_word a, rx_word b)
 
 typedef struct {
     RX_ARRAY(rx_word) words; /* by id; their text lives as long as the table */
-    struct rx_table_entry *index;
+    struct rx_table_slot *slots;
+    size_t n_slots; /* a power of two */
     rx_arena memory;
 } rx_table;
 

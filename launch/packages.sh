@@ -3,7 +3,7 @@
 
 libraries=(
     libarchive-dev libcmocka-dev libcsv-dev libicu-dev libjson-c-dev libprotobuf-c-dev
-    librandom123-dev libserd-dev libunistring-dev libxxhash-dev libyajl-dev libzstd-dev uthash-dev
+    librandom123-dev libserd-dev libunistring-dev libxxhash-dev libyajl-dev libzstd-dev
     protobuf-c-compiler protobuf-compiler
 )
 

@@ -8,6 +8,7 @@
 #include "shards/text/text.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unicode/uchar.h>
 #include <unicode/utf8.h>
 #define XXH_INLINE_ALL
@@ -28,7 +29,7 @@ typedef struct rx_name_claim {
     uint32_t entity;
 } claim;
 
-enum { MOST_WORDS_A_NAME = 32 };
+enum { MOST_WORDS_A_NAME = 32, PAGE = 4096 };
 
 /* Words */
 
@@ -119,8 +120,12 @@ static rx_status make_room(rx_name_builder *b, rx_error *err)
 {
     if (4 * (b->used + MOST_WORDS_A_NAME) <= 3 * b->n_slots) return RX_OK;
     size_t n_slots = b->n_slots + b->n_slots / 2 + 4096;
-    slot *slots = calloc(n_slots, sizeof *slots);
+    /* The table is read at random, so it asks for huge pages. */
+    size_t bytes = rx_round_up(n_slots * sizeof(slot), PAGE);
+    slot *slots = aligned_alloc(PAGE, bytes);
     if (!slots) return RX_NO_MEMORY(err, "names");
+    madvise(slots, bytes, MADV_HUGEPAGE);
+    memset(slots, 0, bytes);
     for (const slot *old = b->slots; old && old < b->slots + b->n_slots; old++)
         if (old->key) slots[probe(slots, n_slots, old->key)] = *old;
     free(b->slots);

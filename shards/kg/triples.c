@@ -24,6 +24,7 @@ void rx_triples_settle(rx_triples *t, rx_split split)
 rx_status rx_triples_add(rx_triples *t, rx_split split, const rx_word names[3], rx_error *err)
 {
     uint32_t ids[3];
+    rx_table_prefetch(&t->entities, (rx_word[]){names[0], names[2]}, 2);
     for (int i = 0; i < 3; i++) {
         rx_table *table = i == 1 ? &t->relations : &t->entities;
         if (split == RX_TRAIN) {
