@@ -121,7 +121,11 @@ def scale(args: argparse.Namespace, folder: Path) -> dict[str, object]:
 
 def hide_facts(data: Path, folder: Path, seed: int) -> set[tuple[str, ...]]:
     """Writes the text, all names, and the facts of 70% of the entity pairs. Returns the other facts."""
-    records = [record for path in sorted((data / "nyt24").iterdir()) for record in json.load(lzma.open(path))]
+    records = [
+        record
+        for path in sorted((data / "nyt24").iterdir())
+        for record in json.loads(lzma.decompress(path.read_bytes()))
+    ]
     facts = {tuple(triple) for record in records for triple in record["triple_list"]}
     pairs = sorted({tuple(sorted((head, tail))) for head, _, tail in facts})
     known = set(random.Random(seed).sample(pairs, round(0.7 * len(pairs))))

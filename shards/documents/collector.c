@@ -137,7 +137,7 @@ static bool answer(const rx_peers *peers, const void *bytes, size_t size)
 static rx_status step_process(rx_collector *c, stream *from, rx_error *err)
 {
     if (from->used == from->bytes.count) {
-        uint64_t size;
+        uint64_t size = 0;
         ask(c, from, true, &size, sizeof size);
         from->has_ended = !size || size == SENDER_FAILED;
         if (size == SENDER_FAILED) return from->status = RX_FAIL(err, RX_ECOMM, "a rank failed");

@@ -212,7 +212,7 @@ rx_name_matcher rx_name_builder_settle(rx_name_builder *b, const uint32_t *weigh
 {
     const claim *claims = b->claims.at;
     if (claims) qsort(b->claims.at, b->claims.count, sizeof *claims, by_key_and_entity);
-    for (size_t first = 0, end = 0; first < b->claims.count; first = end) {
+    for (size_t first = 0, end = 0; claims && first < b->claims.count; first = end) {
         while (end < b->claims.count && claims[end].key == claims[first].key) end++;
         slot *s = &b->slots[probe(b->slots, b->n_slots, claims[first].key)];
         award(s, claims + first, claims + end, weights);
@@ -313,8 +313,8 @@ static bool pair_up(rx_matches *m, rx_arena *arena)
             size_t a = rx_max(own, other);
             rx_pair *pair = &m->pairs[a * (a - 1) / 2 + rx_min(own, other)];
             if (own == entities ||
-                mentions[i].bytes.begin - mentions[latest[other]].bytes.end <
-                    mentions[pair->tail].bytes.begin - mentions[pair->head].bytes.end)
+                mentions[i].words.begin - mentions[latest[other]].words.end <
+                    mentions[pair->tail].words.begin - mentions[pair->head].words.end)
                 *pair = (rx_pair){.head = latest[other], .tail = i};
         }
         latest[own] = i;
@@ -344,10 +344,11 @@ rx_matches rx_name_matcher_find(const rx_name_matcher *m, rx_word sentence, rx_m
     choice *chosen = memset(RX_TAKE(arena, choice, count), 0, count * sizeof *chosen);
     choose(chosen, found, words, count, lengths, counts, arena);
     matches.mentions = RX_TAKE(arena, rx_match, count);
-    for (size_t i = 0; i < count; i++) {
+    for (uint32_t i = 0; i < count; i++) {
         if (!chosen[i].name) continue;
-        rx_span bytes = {words[i].bytes.begin, words[i + chosen[i].length - 1].bytes.end};
-        matches.mentions[matches.n_mentions++] = (rx_match){bytes, chosen[i].name->entity};
+        uint32_t end = i + chosen[i].length;
+        matches.mentions[matches.n_mentions++] = (rx_match){
+            {words[i].bytes.begin, words[end - 1].bytes.end}, {i, end}, chosen[i].name->entity};
     }
     if (!pair_up(&matches, arena)) {
         counts->crowded++;

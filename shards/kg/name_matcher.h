@@ -47,7 +47,7 @@ rx_name_matcher rx_name_builder_settle(rx_name_builder *builder, const uint32_t 
 void rx_name_builder_free(rx_name_builder *builder);
 
 typedef struct {
-    rx_span bytes;
+    rx_span bytes, words;
     uint32_t entity;
 } rx_match;
 
@@ -67,7 +67,8 @@ static inline void rx_match_counts_add(rx_match_counts *sum, rx_match_counts mor
 typedef struct {
     rx_match *mentions; /* in the order of the text */
     size_t n_mentions;
-    /* For each two entities, their two mentions that lie closest; `head` is the earlier. */
+    /* For each two entities, their two mentions with the fewest words between; `head` is the
+     * earlier. */
     rx_pair *pairs;
     size_t n_pairs;
 } rx_matches;
