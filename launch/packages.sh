@@ -41,6 +41,6 @@ python_environment() {
     [[ ! -e $installed ]] || return 0
     python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
     python3 -m venv "$RELIX_VENV"
-    "$RELIX_VENV/bin/pip" install --quiet --requirement "$1" >&2
+    "$RELIX_VENV/bin/pip" install --quiet --no-compile --requirement "$1" >&2
     touch "$installed"
 }

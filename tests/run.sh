@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Builds relix, and runs the unit tests and then the command-line tests.
+# Builds relix, and runs the unit tests beside the command-line tests.
 #
 #     tests/run.sh [PYTEST OPTIONS]
 #
@@ -15,5 +15,10 @@ export RELIX_BUILD
 RELIX_VENV=${RELIX_VENV:-$RELIX_BUILD/venv}
 
 python_environment "$root/tests/requirements.txt"
-(cd "$RELIX_BUILD" && ctest --output-on-failure --parallel "$(nproc)")
-"$RELIX_VENV/bin/python" -m pytest -q -rs -p no:cacheprovider "$root/tests/cli" "$@"
+(cd "$RELIX_BUILD" && ctest --output-on-failure --parallel "$(nproc)" >unit-tests.log) &
+status=0
+"$RELIX_VENV/bin/python" -m pytest -q -rsfE -p no:cacheprovider --numprocesses logical --maxprocesses 8 \
+    --dist loadfile "$root/tests/cli" "$@" || status=$?
+wait $! || status=$?
+cat "$RELIX_BUILD/unit-tests.log"
+exit "$status"
