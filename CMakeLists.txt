@@ -18,6 +18,7 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 if(SKBUILD) # pip builds the wheel, whose package holds the command if there is an MPI to link it to
   set(CMAKE_INSTALL_BINDIR relix/bin)
+  set(RELIX_CUDA OFF)
   find_package(MPI COMPONENTS C)
   if(NOT MPI_FOUND)
     set(RELIX_LIBRARY_ONLY ON)

@@ -58,7 +58,7 @@ target_compile_options(relix-cuda PRIVATE --extended-lambda --ftz=true --threads
 set_source_files_properties("${update_source}" PROPERTIES COMPILE_OPTIONS --fmad=false)
 # clang-tidy reads this source as the simulator compiles it, and only there do the sanitizers reach it.
 set_target_properties(relix-cuda PROPERTIES EXPORT_COMPILE_COMMANDS OFF EXCLUDE_FROM_ALL ${RELIX_SANITIZE})
-install(TARGETS relix-cuda DESTINATION "${plugin_dir}" OPTIONAL)
+install(TARGETS relix-cuda DESTINATION "${plugin_dir}" COMPONENT cuda OPTIONAL)
 
 find_path(nccl_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
 find_library(nccl_LIBRARY nccl HINTS "${CUDAToolkit_LIBRARY_DIR}")
@@ -66,7 +66,7 @@ if(nccl_INCLUDE_DIR AND nccl_LIBRARY)
   relix_plugin(nccl comm/nccl/nccl_plugin.c)
   target_include_directories(relix-nccl SYSTEM PRIVATE "${nccl_INCLUDE_DIR}" ${CUDAToolkit_INCLUDE_DIRS})
   relix_link_vendor(relix-nccl "${nccl_LIBRARY}")
-  install(TARGETS relix-nccl DESTINATION "${plugin_dir}")
+  install(TARGETS relix-nccl DESTINATION "${plugin_dir}" COMPONENT cuda)
 else()
   message(WARNING "NCCL was not found, so GPUs will exchange through MPI")
 endif()

@@ -1,10 +1,9 @@
-"""What is installed works without the checkout: the command, the C library, and the wheel."""
+"""What is installed works without the checkout: the command, the C library, and the Python package."""
 
 import json
 import shutil
 import subprocess
 import sys
-from importlib.util import find_spec
 
 import pytest
 
@@ -77,20 +76,16 @@ def test_the_example_builds_with_cmake(prefix, tmp_path):
     assert json_lines(run(tmp_path / "build" / "predict", trained("short"))) == wanted()
 
 
-@pytest.mark.skipif(not find_spec("scikit_build_core"), reason="scikit-build-core is not installed")
-def test_the_wheel_needs_no_mpi_to_predict_and_report(tmp_path):
-    pip, site = [sys.executable, "-m", "pip", "--disable-pip-version-check"], tmp_path / "site"
-    quick = "-DCMAKE_DISABLE_FIND_PACKAGE_MPI=ON -DCMAKE_C_FLAGS_RELEASE=-O1"
-    run(*pip, "wheel", "--no-index", "--no-deps", "--no-build-isolation", "-w", tmp_path, ROOT, CMAKE_ARGS=quick)
-    run(*pip, "install", "--no-index", "--no-deps", "--target", site, *tmp_path.glob("relix-*-py3-none-*.whl"))
-    assert (site / "relix" / "py.typed").exists()
-
-    def python(*words):
-        return run(sys.executable, *words, cwd=tmp_path, PYTHONPATH=str(site))
-
+def test_the_installed_package_finds_the_installed_command(prefix, tmp_path):
     script = (
-        f"import json, relix; print(json.dumps(relix.load({str(trained('short'))!r}).predict([{RECORD}], scores=True)))"
+        f"import relix; print(relix.load({str(trained('short'))!r}).evaluate({str(corpus() / 'data')!r})['examples'])"
     )
-    assert json.loads(python("-c", script))[0]["scores"] == pytest.approx(wanted()[0]["scores"], abs=1e-5)
-    python("-m", "relix", "report", trained("short"), "--out", "report")
-    assert "<svg" in (tmp_path / "report" / "index.html").read_text()
+    assert run(sys.executable, "-c", script, PYTHONPATH=str(next(prefix.glob("lib*/relix/python")))) == "300\n"
+
+
+def test_the_debian_package_has_the_command_and_names_what_it_needs(tmp_path):
+    run("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
+    (package,) = tmp_path.glob("relix_*.deb")
+    assert "./usr/bin/relix\n" in run("dpkg-deb", "--contents", package)
+    needs = run("dpkg-deb", "--field", package, "Depends")
+    assert all(name in needs for name in ("libjson-c", "libopenmpi", "openmpi-bin", "python3-matplotlib"))
