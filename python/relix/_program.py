@@ -44,6 +44,13 @@ def flags(options: Mapping[str, Option]) -> list[str]:
     return words
 
 
+def lines(command: str, inputs: Iterable[str], options: Mapping[str, Option], scratch: Path) -> str:
+    """The output of a command that could also write it to a file."""
+    if "out" in options:
+        raise InputError(f"{command} returns its result; to write a file, use to_pandas(), or the relix command")
+    return run(command, *inputs, *flags(options), scratch=scratch)
+
+
 def argument(path: StrPath) -> str:
     """A path that cannot be taken for a flag or for standard input."""
     text = os.fspath(path)

@@ -145,7 +145,7 @@ class Model:
         """A cut that is given here replaces either kind of cut that the model was loaded with."""
         replaced = _CUTS if _CUTS & options.keys() else ()
         kept = {name: value for name, value in self._options.items() if name not in replaced}
-        return _program.run(command, self.path, *inputs, *_program.flags({**kept, **options}), scratch=scratch)
+        return _program.lines(command, [self.path, *inputs], {**kept, **options}, scratch)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Copies and pickles load the model again from its path."""

@@ -106,4 +106,4 @@ def label(
         inputs = _files.documents(documents, scratch / "documents.jsonl")
         options["triples"] = _files.triples(triples, scratch / "triples.csv")
         options["names"] = _files.names(names, scratch / "names.tsv")
-        return Answers.parse(_program.run("label", *inputs, *flags(options), scratch=scratch))
+        return Answers.parse(_program.lines("label", inputs, options, scratch))
