@@ -15,7 +15,6 @@ from relix._program import Option, StrPath
 from relix.answers import Answers
 from relix.errors import InputError, RecordError
 
-Device = Literal["cpu", "cuda"]
 Precision = Literal["auto", "fp32", "bf16", "int16", "int8"]
 
 _CUTS = {"threshold", "min_precision"}
@@ -41,7 +40,7 @@ class Model:
         threads: int = 0,
         tagger: StrPath | None = None,
         kg: StrPath | None = None,
-        device: Device = "cpu",
+        device: str = "cpu",
         precision: Precision = "auto",
         threshold: float | None = None,
         min_precision: float | None = None,
