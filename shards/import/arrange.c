@@ -35,7 +35,7 @@ typedef struct {
 typedef struct {
     lists bagged, lone;
     RX_ARRAY(Relix__LazyBag *) bags;
-    size_t bytes;
+    size_t examples, bytes; /* the first leaves out the repeats */
     rx_arena memory;
 } frame;
 
@@ -64,7 +64,7 @@ static rx_status write_frame(rx_import_job *job, frame *f, rx_split split, bool 
 {
     lists *all = &f->bagged, *lone = &f->lone;
     if (!all->origins.count && !lone->origins.count) return RX_OK;
-    rx_frame_counts counts = {(uint32_t)(all->label_counts.count + lone->label_counts.count),
+    rx_frame_counts counts = {(uint32_t)f->examples,
                               (uint32_t)(f->bags.count + lone->label_counts.count)};
     if (!rejected && split != RX_UNLABELLED)
         RX_TRY(RX_PUSH(job->manifest.frames[split], err, counts));
@@ -101,7 +101,7 @@ static rx_status write_frame(rx_import_job *job, frame *f, rx_split split, bool 
         l->token_counts.count = l->pair_counts.count = l->label_counts.count = l->labels.count = 0;
         l->sentences.count = l->origins.count = l->repeats.count = 0;
     }
-    f->bags.count = f->bytes = 0;
+    f->bags.count = f->examples = f->bytes = 0;
     rx_arena_reset(&f->memory);
     return RX_OK;
 }
@@ -112,6 +112,7 @@ static rx_status add_to_lists(frame *f, lists *l, const member *m, rx_error *err
     ProtobufCBinaryData sentence, origin;
     RX_TRY(copy_bytes(&sentence, m->sentence.data, m->sentence.len, &f->memory, err));
     RX_TRY(copy_bytes(&origin, m->origin.data, m->origin.len, &f->memory, err));
+    f->examples += m->source.is_repeat ? 0 : s->n_pairs;
     f->bytes += sentence.len + origin.len;
     if (m->source.is_repeat) RX_TRY(RX_PUSH(l->repeats, err, (uint32_t)l->origins.count));
     RX_TRY(RX_PUSH(l->sentences, err, sentence));
@@ -165,10 +166,10 @@ static rx_status note_mentions(arranger *a, const Relix__Sentence *s, rx_error *
     return RX_OK;
 }
 
-static uint64_t new_facts(arranger *a, const Relix__Sentence *s, rx_split split)
+static uint64_t new_facts(arranger *a, const Relix__Sentence *s, size_t pairs, rx_split split)
 {
     uint64_t facts = 0;
-    for (size_t p = 0; p < s->n_pairs; p++) {
+    for (size_t p = 0; p < pairs; p++) {
         a->bag += !a->group.bag; /* a lone pair is a bag of its own */
         for (size_t i = 0; i < s->pairs[p]->n_labels; i++) {
             uint32_t label = s->pairs[p]->labels[i];
@@ -184,16 +185,17 @@ static rx_status count(arranger *a, const member *m, bool rejected, rx_error *er
 {
     const Relix__Sentence *s = m->decoded;
     rx_split_info *info = &a->job->manifest.info.splits[m->split];
+    size_t pairs = m->source.hashes.examples;
     bool is_record = !m->source.is_repeat && !m->source.is_unplaced;
     info->records += is_record;
     info->rejected += is_record && rejected;
     info->unplaced += m->source.is_unplaced;
-    info->facts += new_facts(a, s, m->split);
+    info->facts += new_facts(a, s, pairs, m->split);
     if (rejected) return RX_OK;
-    info->examples += s->n_pairs;
-    info->tokens += s->n_tokens * s->n_pairs;
-    info->bags += a->group.bag ? 0 : s->n_pairs;
-    if (m->split != RX_TRAIN) return RX_OK;
+    info->examples += pairs;
+    info->tokens += s->n_tokens * pairs;
+    info->bags += a->group.bag ? 0 : pairs;
+    if (m->split != RX_TRAIN || m->source.is_repeat) return RX_OK;
     count_uses(a->job->strings, s);
     return note_mentions(a, s, err);
 }
@@ -212,9 +214,8 @@ static rx_status place(arranger *a, const member *members, size_t n, bool reject
         frame *f = &a->frames[m->split][rejected];
         if (m->split != RX_UNLABELLED) RX_TRY(count(a, m, rejected, err));
         RX_TRY(add_to_lists(f, bagged ? &f->bagged : &f->lone, m, err));
-        size_t examples = f->bagged.label_counts.count + f->lone.label_counts.count;
         size_t sentences = f->bagged.origins.count + f->lone.origins.count;
-        bool full = examples >= FRAME_EXAMPLES || sentences >= 2 * (size_t)FRAME_EXAMPLES ||
+        bool full = f->examples >= FRAME_EXAMPLES || sentences >= 2 * (size_t)FRAME_EXAMPLES ||
                     f->bytes >= FRAME_BYTES;
         if (full && (!bagged || i + 1 == n))
             RX_TRY(write_frame(a->job, f, m->split, rejected, err));
@@ -252,14 +253,12 @@ static rx_status reject_late(arranger *a, rx_packed_sentence *packed, const memb
         codes.by_code[kind].count = a->job->strings[kind].table.words.count;
     }
     rx_sentence s;
-    rx_stored_copy copy;
-    RX_TRY(rx_sentence_unpack(&s, &copy, *packed, &codes, &(rx_shard){.path = a->job->work}, memory,
-                              err));
+    RX_TRY(rx_sentence_unpack(&s, *packed, &codes, &(rx_shard){.path = a->job->work}, memory, err));
     rx_sentence_reject(
         &s, rx_arena_printf(memory, "the record has no %s, as the others do", annotation));
     if (!s.error) return RX_NO_MEMORY(err, "a record");
     if (!m->source.is_repeat) rx_import_list_rejection(a->job, &s, m->split, &m->source);
-    return rx_sentence_pack(packed, &s, copy, memory, err);
+    return rx_sentence_pack(packed, &s, memory, err);
 }
 
 /* Moves a training sentence to the split that holds its group. False if it is to be dropped. */
@@ -269,8 +268,12 @@ static bool find_split(arranger *a, member *m)
     rx_whereabouts found = rx_grouping_find(job->grouping, &m->source.hashes);
     m->split = (rx_split)found.part;
     if (m->source.is_unplaced) return true;
-    bool overlaps = job->options->drop_overlap && (found.splits || a->seen_in[RX_TEST]);
-    bool gives_way = !overlaps && found.parts >> found.part > 1;
+    /* The copies of one record share their fate. */
+    bool whole = m->source.has_copies,
+         pair_in_test = whole ? found.meets_test : a->seen_in[RX_TEST];
+    bool overlaps = job->options->drop_overlap && (found.splits || pair_in_test);
+    bool gives_way =
+        !overlaps && (whole ? found.parts != 1ULL << found.part : found.parts >> found.part > 1);
     job->given_way += gives_way;
     job->manifest.info.splits[RX_TRAIN].dropped += overlaps || gives_way;
     return !overlaps && !gives_way;

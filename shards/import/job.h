@@ -19,10 +19,10 @@ enum { RX_ANNOTATIONS = 4 };
 /* What is known of a sentence in the sorter beside its two messages. */
 typedef struct {
     rx_sentence_hashes hashes;
-    uint64_t line, record; /* in its file */
-    uint32_t file;         /* in rx_import_job.file_names */
-    uint8_t lacking;       /* a bit for each annotation */
-    bool is_repeat;        /* not the first copy of its record; see rx_stored_copy */
+    uint64_t line, record;      /* in its file */
+    uint32_t file;              /* in rx_import_job.file_names */
+    uint8_t lacking;            /* a bit for each annotation */
+    bool has_copies, is_repeat; /* see Bag in instance.proto */
     bool is_unplaced;
     bool has_only_mentions; /* see rx_import_keeps_mentions */
 } rx_item_source;

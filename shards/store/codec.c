@@ -8,7 +8,6 @@
 typedef struct {
     rx_packed_sentence *out;
     const rx_sentence *sentence;
-    rx_stored_copy copy;
     rx_arena *arena;
 } packing;
 
@@ -39,7 +38,7 @@ static Relix__Pair *encode_pair(const rx_pair *pair, rx_arena *arena)
     return out;
 }
 
-static rx_bytes pack_sentence(const rx_sentence *s, rx_stored_copy copy, rx_arena *arena)
+static rx_bytes pack_sentence(const rx_sentence *s, rx_arena *arena)
 {
     Relix__Sentence out = RELIX__SENTENCE__INIT;
     out.n_tokens = encode_words(&out.tokens, s->tokens, s->n_tokens, arena);
@@ -62,10 +61,6 @@ static rx_bytes pack_sentence(const rx_sentence *s, rx_stored_copy copy, rx_aren
     out.n_pairs = s->n_pairs;
     out.pairs = RX_TAKE(arena, Relix__Pair *, s->n_pairs);
     for (size_t i = 0; i < s->n_pairs; i++) out.pairs[i] = encode_pair(&s->pairs[i], arena);
-    out.n_other_pairs = copy.n_others;
-    out.other_pairs = RX_TAKE(arena, Relix__Pair *, copy.n_others);
-    for (size_t i = 0; i < copy.n_others; i++)
-        out.other_pairs[i] = encode_pair(&copy.others[i], arena);
     return pack_message(&out.base, arena);
 }
 
@@ -74,7 +69,7 @@ static char *or_empty(const char *text)
     return (char *)(text ? text : protobuf_c_empty_string);
 }
 
-static rx_bytes pack_origin(const rx_sentence *s, rx_stored_copy copy, rx_arena *arena)
+static rx_bytes pack_origin(const rx_sentence *s, rx_arena *arena)
 {
     Relix__Origin out = RELIX__ORIGIN__INIT;
     out.number = s->number;
@@ -83,7 +78,6 @@ static rx_bytes pack_origin(const rx_sentence *s, rx_stored_copy copy, rx_arena 
     out.error = or_empty(s->error);
     out.scope = or_empty(s->scope.text);
     out.unplaced = s->unplaced;
-    out.copy = copy.index;
     out.mentions = RX_TAKE(arena, Relix__MentionOrigin *, s->n_mentions);
     for (const rx_mention *m = s->mentions; out.n_mentions < s->n_mentions; m++) {
         Relix__MentionOrigin *mention = RX_TAKE(arena, Relix__MentionOrigin, 1);
@@ -101,20 +95,19 @@ static rx_status pack(void *context, rx_error *err)
 {
     (void)err;
     packing *p = context;
-    p->out->sentence = pack_sentence(p->sentence, p->copy, p->arena);
-    p->out->origin = pack_origin(p->sentence, p->copy, p->arena);
+    p->out->sentence = pack_sentence(p->sentence, p->arena);
+    p->out->origin = pack_origin(p->sentence, p->arena);
     return RX_OK;
 }
 
-rx_status rx_sentence_pack(rx_packed_sentence *out, const rx_sentence *sentence,
-                           rx_stored_copy copy, rx_arena *arena, rx_error *err)
+rx_status rx_sentence_pack(rx_packed_sentence *out, const rx_sentence *sentence, rx_arena *arena,
+                           rx_error *err)
 {
-    return rx_guard(arena, pack, &(packing){out, sentence, copy, arena}, err);
+    return rx_guard(arena, pack, &(packing){out, sentence, arena}, err);
 }
 
 typedef struct {
     rx_sentence *out;
-    rx_stored_copy *copy;
     const Relix__Sentence *sentence;
     const Relix__Origin *origin; /* or NULL */
     const rx_codebook *codes;
@@ -203,25 +196,19 @@ static rx_status decode(void *context, rx_error *err)
     s->context_size = in->context.len / sizeof *s->context / rx_max(s->n_tokens, 1);
     s->mentions = RX_TAKE(d->arena, rx_mention, s->n_mentions);
     for (size_t i = 0; i < s->n_mentions; i++) s->mentions[i] = decode_mention(d, i);
-    s->pairs = RX_TAKE(d->arena, rx_pair, s->n_pairs + in->n_other_pairs);
+    s->pairs = RX_TAKE(d->arena, rx_pair, s->n_pairs);
     for (size_t i = 0; i < s->n_pairs; i++) s->pairs[i] = decode_pair(d, in->pairs[i]);
-    *d->copy =
-        (rx_stored_copy){d->origin ? d->origin->copy : 0, in->n_other_pairs, s->pairs + s->n_pairs};
-    for (size_t i = 0; i < in->n_other_pairs; i++)
-        d->copy->others[i] = decode_pair(d, in->other_pairs[i]);
     return RX_OK;
 }
 
-rx_status rx_sentence_unpack(rx_sentence *out, rx_stored_copy *copy, rx_packed_sentence packed,
-                             const rx_codebook *codes, const rx_shard *shard, rx_arena *arena,
-                             rx_error *err)
+rx_status rx_sentence_unpack(rx_sentence *out, rx_packed_sentence packed, const rx_codebook *codes,
+                             const rx_shard *shard, rx_arena *arena, rx_error *err)
 {
     ProtobufCMessage *sentence, *origin = NULL;
     RX_TRY(rx_message_unpack(&sentence, &relix__sentence__descriptor, packed.sentence, arena, err));
     if (packed.origin.data)
         RX_TRY(rx_message_unpack(&origin, &relix__origin__descriptor, packed.origin, arena, err));
-    decoding d = {out,   copy, (Relix__Sentence *)sentence, (Relix__Origin *)origin, codes,
-                  arena, false};
+    decoding d = {out, (Relix__Sentence *)sentence, (Relix__Origin *)origin, codes, arena, false};
     if (sentence && (origin || !packed.origin.data)) RX_TRY(rx_guard(arena, decode, &d, err));
     return d.sound ? RX_OK : RX_DAMAGED(err, shard, "a sentence does not decode");
 }

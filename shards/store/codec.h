@@ -14,20 +14,10 @@ typedef struct {
     rx_bytes sentence, origin; /* origin.data is NULL where it was not read */
 } rx_packed_sentence;
 
-/* One of the copies of a sentence whose pairs belong to several bags; see instance.proto. Zeroed,
- * it is the only copy. */
-typedef struct {
-    uint32_t index;
-    size_t n_others;
-    rx_pair *others;
-} rx_stored_copy;
-
 /* The id of each token, tag and label is its code. */
-rx_status rx_sentence_pack(rx_packed_sentence *out, const rx_sentence *sentence,
-                           rx_stored_copy copy, rx_arena *arena, rx_error *err);
+rx_status rx_sentence_pack(rx_packed_sentence *out, const rx_sentence *sentence, rx_arena *arena,
+                           rx_error *err);
 
-/* Checks all that shards/corpus/sentence.h promises. The other copies' pairs follow the sentence's
- * own in memory. `shard` is for messages. */
-rx_status rx_sentence_unpack(rx_sentence *out, rx_stored_copy *copy, rx_packed_sentence packed,
-                             const rx_codebook *codes, const rx_shard *shard, rx_arena *arena,
-                             rx_error *err);
+/* Checks all that shards/corpus/sentence.h promises. `shard` is for messages. */
+rx_status rx_sentence_unpack(rx_sentence *out, rx_packed_sentence packed, const rx_codebook *codes,
+                             const rx_shard *shard, rx_arena *arena, rx_error *err);

@@ -12,7 +12,7 @@ typedef enum { RX_TRAIN, RX_DEV, RX_TEST, RX_SPLITS } rx_split;
 extern const char *const rx_split_names[RX_SPLITS];
 
 typedef struct {
-    uint32_t examples, bags; /* a lone pair counts as a bag of one */
+    uint32_t examples, bags; /* the bags of RX_IN_BAGS, where a lone pair is a bag of one */
 } rx_frame_counts;
 
 typedef struct {
@@ -69,7 +69,7 @@ const rx_dataset_info *rx_dataset_about(const rx_dataset *data);
 /* The name of the negative relation, or NULL. */
 const char *rx_dataset_negative(const rx_dataset *data);
 
-/* For a tagger. From now on each sentence is one example, whole, also one without pairs, and the
+/* For a tagger. From now on each sentence is one example, also one without pairs, and the
  * labels are the entity types of train. Call it at most once, before DATA is shared. */
 rx_status rx_dataset_by_sentence(rx_dataset *data, rx_error *err);
 
@@ -90,9 +90,8 @@ rx_status rx_dataset_rejected(const rx_dataset *data, rx_split split,
                               rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
                               void *context, rx_error *err);
 
-/* Calls visit for each kept sentence of the split, with its origin: as stored, which is bag by
- * bag, so that a sentence in several bags comes once with each of those pairs; or whole and in
- * input order, which sorts them through a temporary file. */
+/* Calls visit for each kept sentence of the split, with its origin: as stored, or in input order,
+ * which sorts them through a temporary file. */
 rx_status rx_dataset_each(const rx_dataset *data, rx_split split, bool in_input_order,
                           rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
                           void *context, rx_error *err);
@@ -127,6 +126,9 @@ typedef struct {
 typedef enum {
     RX_FOR_TRAINING, /* tokens, annotations, spans, types and labels */
     RX_WITH_ORIGIN,  /* also id, number, text, names and entity ids */
+    /* As for training, but a sentence whose pairs belong to several bags is in each of them, with
+     * just that pair. Otherwise it comes once and whole, and no bag of its frame is joined. */
+    RX_IN_BAGS,
 } rx_detail;
 
 /* Reads a frame into the arena, and verifies its checksum. Entity vectors are found by name, so

@@ -21,6 +21,9 @@ struct rx_dataset {
 /* Counts a split's frames and examples anew, after a change to which of them are served. */
 rx_status rx_dataset_recount(rx_dataset *data, rx_split split, rx_error *err);
 
-/* How many sentences a frame of train stores. */
-rx_status rx_frame_count_sentences(size_t *count, const rx_dataset *data, size_t index,
-                                   rx_arena *arena, rx_error *err);
+/* Calls visit for each stored sentence of a frame of train, as RX_IN_BAGS gives it, with its
+ * origin.
+ */
+rx_status rx_frame_each_copy(const rx_dataset *data, size_t index,
+                             rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
+                             void *context, rx_error *err);

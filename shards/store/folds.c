@@ -21,17 +21,13 @@ static rx_status add_sentence(void *context, const rx_sentence *sentence, rx_err
     return rx_grouping_add(f->grouping, &hashes, RX_TRAIN, err);
 }
 
-static rx_status read_train(rx_folds *f, rx_arena *arena, rx_error *err)
+static rx_status read_train(rx_folds *f, rx_error *err)
 {
-    rx_dataset stored = *f->data;
-    stored.by_sentence = false;
-    for (size_t i = 0, first = 0, count; i < stored.manifest.info.splits[RX_TRAIN].n_frames;
-         i++, first += count) {
-        rx_arena_reset(arena);
-        RX_TRY(rx_frame_count_sentences(&count, &stored, i, arena, err));
-        RX_TRY(RX_PUSH(f->first_sentence, err, first));
+    for (size_t i = 0; i < rx_dataset_about(f->data)->splits[RX_TRAIN].n_frames; i++) {
+        RX_TRY(RX_PUSH(f->first_sentence, err, f->sentences.count));
+        RX_TRY(rx_frame_each_copy(f->data, i, add_sentence, f, err));
     }
-    return rx_dataset_each(&stored, RX_TRAIN, false, add_sentence, f, err);
+    return RX_OK;
 }
 
 /* Each cluster in turn goes to the fold that has least. */
@@ -62,11 +58,9 @@ rx_status rx_folds_create(rx_folds **out, const rx_dataset *data, size_t count, 
     rx_folds *f = calloc(1, sizeof *f);
     if (!f) return RX_NO_MEMORY(err, "the folds");
     f->data = data;
-    rx_arena arena = {0};
     rx_status s = rx_grouping_create(&f->grouping, NULL, err);
-    if (s == RX_OK) s = read_train(f, &arena, err);
+    if (s == RX_OK) s = read_train(f, err);
     if (s == RX_OK) s = deal(f, count, err);
-    rx_arena_free(&arena);
     if (s == RX_OK)
         *out = f;
     else

@@ -4,12 +4,12 @@
 #include "shards/store/dataset_parts.h"
 
 #include <instance.pb-c.h>
-#include <stdlib.h>
 
 typedef struct rx_frame_body {
     const rx_dataset *data;
     const rx_shard *shard;
     Relix__LazyFrame *message;
+    bool in_bags; /* as for RX_IN_BAGS */
     size_t n_sentences;
     rx_packed_sentence *sentences;
     uint32_t *sentence_of, *first_example; /* by example; by sentence */
@@ -20,37 +20,47 @@ static rx_bytes bytes_of(ProtobufCBinaryData binary)
     return (rx_bytes){binary.len ? binary.data : (const uint8_t *)"", binary.len};
 }
 
-/* Moves the `count` items that start at *from to *to if they are kept, and passes them. */
-static bool keep_items(uint32_t *items, size_t *to, size_t *from, size_t count, size_t end,
-                       bool kept)
+/* Moves the first `kept` of the `count` items that start at *from to *to, and passes them all. */
+static bool keep_items(uint32_t *items, size_t *to, size_t *from, size_t kept, size_t count,
+                       size_t end)
 {
     if (count > end - *from) return false;
-    if (kept && count) memmove(items + *to, items + *from, count * sizeof *items);
-    *to += kept ? count : 0;
+    if (kept) memmove(items + *to, items + *from, kept * sizeof *items);
+    *to += kept;
     *from += count;
     return true;
 }
 
-/* Takes out of a frame the sentences that are not `selected`, unless that is NULL; and for a reader
- * of whole sentences, all copies of a record but the first. False if its counts are wrong. */
+static size_t labels_of(const Relix__LazyFrame *f, size_t first_pair, size_t pairs)
+{
+    size_t labels = 0;
+    for (size_t p = first_pair; p < rx_min(first_pair + pairs, f->n_label_counts); p++)
+        labels += f->label_counts[p];
+    return labels;
+}
+
+/* Takes out of a frame the sentences that are not `selected`, unless that is NULL; and either the
+ * repeats or, in bags, all pairs but the bag's own. False if its counts are wrong. */
 static bool select_sentences(body *b, const bool *selected)
 {
     Relix__LazyFrame *f = b->message;
     size_t n = 0, repeat = 0, bag = 0, bags = 0, bag_start = 0, bag_first = 0;
     size_t pairs = 0, pairs_read = 0, labels = 0, labels_read = 0;
+    bool parted = false;
     for (size_t i = 0; i < b->n_sentences; i++) {
         bool is_repeat = repeat < f->n_repeats && f->repeats[repeat] == i;
-        bool kept = (!selected || selected[i]) && !(is_repeat && b->data->by_sentence);
+        bool kept = (!selected || selected[i]) && (!is_repeat || b->in_bags);
         repeat += is_repeat;
-        size_t n_pairs = f->pair_counts[i], n_labels = 0;
-        for (size_t p = pairs_read; p < rx_min(pairs_read + n_pairs, f->n_label_counts); p++)
-            n_labels += f->label_counts[p];
-        if (!keep_items(f->label_counts, &pairs, &pairs_read, n_pairs, f->n_label_counts, kept) ||
-            !keep_items(f->labels, &labels, &labels_read, n_labels, f->n_labels, kept))
+        size_t stored = f->pair_counts[i], taken = kept ? stored : 0;
+        if (bag < f->n_bags && b->in_bags) taken = rx_min(taken, 1);
+        parted |= bag < f->n_bags && taken > 1;
+        if (!keep_items(f->labels, &labels, &labels_read, labels_of(f, pairs_read, taken),
+                        labels_of(f, pairs_read, stored), f->n_labels) ||
+            !keep_items(f->label_counts, &pairs, &pairs_read, taken, stored, f->n_label_counts))
             return false;
         b->sentences[n] = b->sentences[i];
         f->token_counts[n] = f->token_counts[i];
-        f->pair_counts[n] = f->pair_counts[i];
+        f->pair_counts[n] = (uint32_t)taken;
         n += kept;
         if (bag == f->n_bags || i + 1 != bag_start + f->bags[bag]->n_sentences) continue;
         f->bags[bag]->n_sentences = n - bag_first;
@@ -60,7 +70,7 @@ static bool select_sentences(body *b, const bool *selected)
         bag_first = n;
     }
     b->n_sentences = n;
-    f->n_bags = bags;
+    f->n_bags = parted ? 0 : bags;
     f->n_label_counts = pairs;
     f->n_labels = labels;
     return true;
@@ -81,10 +91,10 @@ static rx_status load_origins(body *b, size_t index, rx_arena *arena, rx_error *
 
 /* Lists the packed sentences of a frame. The shard after `shard` has their origins. */
 static rx_status load_body(body *b, const rx_dataset *data, size_t shard, size_t index,
-                           rx_detail detail, rx_arena *arena, rx_error *err)
+                           bool in_bags, bool with_origins, rx_arena *arena, rx_error *err)
 {
     ProtobufCMessage *message;
-    *b = (body){.data = data, .shard = &data->shards[shard]};
+    *b = (body){.data = data, .shard = &data->shards[shard], .in_bags = in_bags};
     RX_TRY(rx_shard_unpack(&message, &relix__lazy_frame__descriptor, b->shard, index, arena, err));
     const Relix__LazyFrame *f = b->message = (Relix__LazyFrame *)message;
     size_t n = f->n_sentences;
@@ -100,10 +110,9 @@ static rx_status load_body(body *b, const rx_dataset *data, size_t shard, size_t
     for (size_t i = 0; i < f->n_sentences; i++)
         b->sentences[b->n_sentences++] =
             (rx_packed_sentence){.sentence = bytes_of(f->sentences[i])};
-    if (detail == RX_WITH_ORIGIN) RX_TRY(load_origins(b, index, arena, err));
+    if (with_origins) RX_TRY(load_origins(b, index, arena, err));
 
     bool is_view = data->selected && shard == rx_shard_of(RX_TRAIN, RX_KEPT);
-    if (!is_view && !(data->by_sentence && f->n_repeats)) return RX_OK;
     if (select_sentences(b, is_view ? data->selected + data->first_sentence[index] : NULL))
         return RX_OK;
     return RX_DAMAGED(err, b->shard, "a frame's counts are wrong");
@@ -206,17 +215,19 @@ static rx_status load_frame(rx_frame *frame, const rx_dataset *data, rx_split sp
 {
     body *b = RX_TAKE(arena, body, 1);
     if (!b) return RX_NO_MEMORY(err, "a frame");
-    RX_TRY(load_body(b, data, rx_shard_of(split, RX_KEPT), index, detail, arena, err));
+    RX_TRY(load_body(b, data, rx_shard_of(split, RX_KEPT), index,
+                     detail == RX_IN_BAGS && !data->by_sentence,
+                     detail == RX_WITH_ORIGIN || data->manifest.info.wikipedia_size, arena, err));
     return rx_guard(arena, plan, &(planning){frame, b, arena}, err);
 }
 
 rx_status rx_frame_load(rx_frame *frame, const rx_dataset *data, rx_split split, size_t index,
                         rx_detail detail, rx_arena *arena, rx_error *err)
 {
-    if (data->manifest.info.wikipedia_size) detail = RX_WITH_ORIGIN;
     RX_TRY(load_frame(frame, data, split, index, detail, arena, err));
     rx_frame_counts listed = data->manifest.frames[split].at[index];
-    if (frame->n_examples == listed.examples && frame->n_bags == listed.bags) return RX_OK;
+    if (detail == RX_IN_BAGS ? frame->n_bags == listed.bags : frame->n_examples == listed.examples)
+        return RX_OK;
     return RX_DAMAGED(err, frame->body->shard, "a frame's counts are wrong");
 }
 
@@ -227,27 +238,20 @@ rx_status rx_dataset_recount(rx_dataset *data, rx_split split, rx_error *err)
     rx_arena arena = {0};
     rx_status s = RX_OK;
     for (size_t i = 0; i < info->n_frames; i++) {
-        rx_frame frame;
+        rx_frame whole, frame;
         rx_arena_reset(&arena);
-        if ((s = load_frame(&frame, data, split, i, RX_FOR_TRAINING, &arena, err)) != RX_OK) break;
+        s = load_frame(&whole, data, split, i, RX_FOR_TRAINING, &arena, err);
+        if (s == RX_OK) s = load_frame(&frame, data, split, i, RX_IN_BAGS, &arena, err);
+        if (s != RX_OK) break;
         data->manifest.frames[split].at[i] =
-            (rx_frame_counts){(uint32_t)frame.n_examples, (uint32_t)frame.n_bags};
-        info->examples += frame.n_examples;
+            (rx_frame_counts){(uint32_t)whole.n_examples, (uint32_t)frame.n_bags};
+        info->examples += whole.n_examples;
         info->bags += frame.n_bags;
         for (size_t b = 0; b < frame.n_bags; b++)
             info->plural_bags += frame.bag_start[b + 1] - frame.bag_start[b] > 1;
     }
     rx_arena_free(&arena);
     return s;
-}
-
-rx_status rx_frame_count_sentences(size_t *count, const rx_dataset *data, size_t index,
-                                   rx_arena *arena, rx_error *err)
-{
-    body b;
-    RX_TRY(load_body(&b, data, rx_shard_of(RX_TRAIN, RX_KEPT), index, RX_FOR_TRAINING, arena, err));
-    *count = b.n_sentences;
-    return RX_OK;
 }
 
 void rx_frame_prefetch(const rx_dataset *data, rx_split split, size_t index)
@@ -268,19 +272,24 @@ static bool has_annotations(const rx_sentence *s, const rx_dataset_info *info)
            (s->heads || !info->has_heads) && s->context_size == info->context_size;
 }
 
+static rx_status unpack(rx_sentence *sentence, const body *b, size_t s, rx_arena *arena,
+                        rx_error *err)
+{
+    RX_TRY(rx_sentence_unpack(sentence, b->sentences[s], &b->data->codes, b->shard, arena, err));
+    if (b->in_bags) sentence->n_pairs = rx_min(sentence->n_pairs, b->message->pair_counts[s]);
+    return RX_OK;
+}
+
 rx_status rx_frame_sentence(rx_sentence *sentence, const rx_frame *frame, size_t example,
                             rx_arena *arena, rx_error *err)
 {
     const body *b = frame->body;
     size_t s = b->sentence_of[example];
-    rx_stored_copy copy;
-    RX_TRY(rx_sentence_unpack(sentence, &copy, b->sentences[s], &b->data->codes, b->shard, arena,
-                              err));
+    RX_TRY(unpack(sentence, b, s, arena, err));
     if (sentence->error || sentence->n_tokens != b->message->token_counts[s] ||
         sentence->n_pairs != b->message->pair_counts[s] ||
         !has_annotations(sentence, &b->data->manifest.info))
         return RX_DAMAGED(err, b->shard, "a sentence does not match its frame");
-    if (b->data->by_sentence) sentence->n_pairs += copy.n_others;
     return RX_OK;
 }
 
@@ -291,87 +300,63 @@ typedef struct {
     void *context;
     rx_sorter *sorter; /* if set, it takes the sentences instead */
     rx_arena frame, scratch;
-
-    /* In input order, a record's copies are joined in `whole` before it is visited. */
-    rx_sentence whole;
-    RX_ARRAY(rx_pair) pairs;
-    rx_arena joined;
+    bool in_bags;
 } walk;
 
-static rx_status unpack(const walk *w, rx_sentence *s, rx_stored_copy *copy,
-                        rx_packed_sentence packed, rx_arena *arena, rx_error *err)
-{
-    const rx_shard *shard = &w->data->shards[w->shard];
-    RX_TRY(rx_sentence_unpack(s, copy, packed, &w->data->codes, shard, arena, err));
-    if (!s->error == (w->shard != RX_UNLABELLED_SHARD && w->shard % RX_PARTS == RX_REJECTED))
-        return RX_DAMAGED(err, shard, "a sentence is in the wrong shard");
-    s->labelled = w->shard != RX_UNLABELLED_SHARD;
-    if (w->data->by_sentence) s->n_pairs += copy->n_others;
-    return RX_OK;
-}
-
-static rx_status meet(walk *w, rx_packed_sentence packed, rx_error *err)
+static rx_status meet(walk *w, const body *b, size_t i, rx_error *err)
 {
     rx_sentence s;
-    rx_stored_copy copy;
     rx_arena_reset(&w->scratch);
-    RX_TRY(unpack(w, &s, &copy, packed, &w->scratch, err));
+    RX_TRY(unpack(&s, b, i, &w->scratch, err));
+    s.labelled = w->shard != RX_UNLABELLED_SHARD;
+    if (!s.error == (s.labelled && w->shard % RX_PARTS == RX_REJECTED))
+        return RX_DAMAGED(err, b->shard, "a sentence is in the wrong shard");
     if (!w->sorter) return w->visit(w->context, &s, err);
-    rx_sort_item item = {{{s.number, copy.index}}, {packed.sentence, packed.origin}};
+    rx_sort_item item = {{{s.number}}, {b->sentences[i].sentence, b->sentences[i].origin}};
     return rx_sorter_add(w->sorter, &item, err);
 }
 
-static rx_status join_copy(walk *w, const rx_sort_item *item, rx_error *err)
+static rx_status walk_frames(walk *w, size_t first, size_t end, rx_error *err)
 {
-    size_t mentions = w->whole.n_mentions;
-    rx_stored_copy copy;
-    RX_TRY(unpack(w, &w->whole, &copy, (rx_packed_sentence){item->parts[0], item->parts[1]},
-                  &w->joined, err));
-    if (w->pairs.count && w->whole.n_mentions != mentions)
-        return RX_DAMAGED(err, &w->data->shards[w->shard], "a sentence's copies differ");
-    for (size_t p = 0; p < w->whole.n_pairs; p++) RX_TRY(RX_PUSH(w->pairs, err, w->whole.pairs[p]));
-    w->whole.pairs = w->pairs.at;
-    w->whole.n_pairs = w->pairs.count;
-    return RX_OK;
-}
-
-static rx_status visit_sorted(walk *w, rx_error *err)
-{
-    const rx_sort_item *item;
-    RX_TRY(rx_sorter_next(w->sorter, &item, err));
-    while (item) {
-        rx_arena_reset(&w->joined);
-        w->pairs.count = 0;
-        do {
-            RX_TRY(join_copy(w, item, err));
-            RX_TRY(rx_sorter_next(w->sorter, &item, err));
-        } while (item && item->key.words[0] == w->whole.number);
-        RX_TRY(w->visit(w->context, &w->whole, err));
-    }
-    return RX_OK;
-}
-
-static rx_status walk_shard(walk *w, rx_error *err)
-{
-    for (size_t frame = 0; frame < w->data->manifest.shards[w->shard].ends.count; frame++) {
+    for (size_t frame = first; frame < end; frame++) {
         body b;
         rx_arena_reset(&w->frame);
-        RX_TRY(load_body(&b, w->data, w->shard, frame, RX_WITH_ORIGIN, &w->frame, err));
-        for (size_t i = 0; i < b.n_sentences; i++) RX_TRY(meet(w, b.sentences[i], err));
+        RX_TRY(load_body(&b, w->data, w->shard, frame, w->in_bags, true, &w->frame, err));
+        for (size_t i = 0; i < b.n_sentences; i++) RX_TRY(meet(w, &b, i, err));
     }
-    return w->sorter ? visit_sorted(w, err) : RX_OK;
+    while (w->sorter) {
+        const rx_sort_item *item;
+        RX_TRY(rx_sorter_next(w->sorter, &item, err));
+        if (!item) break;
+        rx_sentence s;
+        rx_arena_reset(&w->scratch);
+        RX_TRY(rx_sentence_unpack(&s, (rx_packed_sentence){item->parts[0], item->parts[1]},
+                                  &w->data->codes, &w->data->shards[w->shard], &w->scratch, err));
+        RX_TRY(w->visit(w->context, &s, err));
+    }
+    return RX_OK;
+}
+
+static rx_status end_walk(walk *w, rx_status s)
+{
+    rx_sorter_destroy(w->sorter);
+    rx_arena_free(&w->frame);
+    rx_arena_free(&w->scratch);
+    return s;
 }
 
 static rx_status run_walk(walk w, bool in_input_order, rx_error *err)
 {
     if (in_input_order) RX_TRY(rx_sorter_create(&w.sorter, NULL, RX_SORT_MEMORY, err));
-    rx_status s = walk_shard(&w, err);
-    rx_sorter_destroy(w.sorter);
-    rx_arena_free(&w.frame);
-    rx_arena_free(&w.scratch);
-    rx_arena_free(&w.joined);
-    free(w.pairs.at);
-    return s;
+    return end_walk(&w, walk_frames(&w, 0, w.data->manifest.shards[w.shard].ends.count, err));
+}
+
+rx_status rx_frame_each_copy(const rx_dataset *data, size_t index,
+                             rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
+                             void *context, rx_error *err)
+{
+    walk w = {data, rx_shard_of(RX_TRAIN, RX_KEPT), visit, context, .in_bags = true};
+    return end_walk(&w, walk_frames(&w, index, index + 1, err));
 }
 
 rx_status rx_dataset_unlabelled(const rx_dataset *data,

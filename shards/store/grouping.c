@@ -20,20 +20,24 @@ static uint64_t hash_word(rx_word word)
 /* Sets starts[i] to the number of hashed bytes before token i. */
 static uint64_t hash_text(uint32_t *starts, const rx_sentence *s)
 {
-    char letters[1024];
+    enum { BLOCK = 1024 };
+    uint8_t block[BLOCK];
     uint64_t hash = 0;
-    uint32_t count = 0;
+    uint32_t blocks = 0, used = 0;
     for (size_t i = 0; i < s->n_tokens; i++) {
-        starts[i] = count;
-        for (const char *c = s->tokens[i].text, *end = c + s->tokens[i].size; c < end; c++) {
-            if (*c == ' ' || *c == '_') continue;
-            letters[count++ % sizeof letters] = (char)(*c >= 'A' && *c <= 'Z' ? *c | ' ' : *c);
-            if (count % sizeof letters == 0)
-                hash = XXH3_64bits_withSeed(letters, sizeof letters, hash);
+        starts[i] = blocks * BLOCK + used;
+        const uint8_t *c = (const uint8_t *)s->tokens[i].text;
+        for (const uint8_t *end = c + s->tokens[i].size; c < end; c++) {
+            block[used] = *c | (uint8_t)(((uint8_t)(*c - 'A') < 26) << 5);
+            used += (*c != ' ') & (*c != '_');
+            if (used < BLOCK) continue;
+            hash = XXH3_64bits_withSeed(block, BLOCK, hash);
+            blocks++;
+            used = 0;
         }
     }
-    starts[s->n_tokens] = count;
-    return XXH3_64bits_withSeed(letters, count % sizeof letters, hash);
+    starts[s->n_tokens] = blocks * BLOCK + used;
+    return XXH3_64bits_withSeed(block, used, hash);
 }
 
 rx_sentence_hashes rx_hash_sentence(const rx_sentence *s)
@@ -64,6 +68,7 @@ rx_sentence_hashes rx_hash_sentence(const rx_sentence *s)
 typedef struct {
     rx_cluster cluster; /* of its tree, if it is a root */
     size_t parent;
+    bool is_in_test; /* the group itself */
 } node;
 
 typedef struct {
@@ -75,6 +80,7 @@ typedef struct {
     uint64_t hash, parts;
     size_t first, end; /* its copies, one for each group */
     unsigned splits;
+    bool meets_test;
 } shared_sentence;
 
 struct rx_grouping {
@@ -108,9 +114,9 @@ rx_status rx_grouping_add(rx_grouping *g, const rx_sentence_hashes *h, rx_split 
     uint64_t example = (uint64_t)h->spans << 32 | (uint32_t)(h->labels << SPLIT_BITS) | split;
     rx_sort_item item = {{{h->sentence, example, h->group}}, {{&weight, sizeof weight}}};
     RX_TRY(rx_sorter_add(g->sorter, &item, err));
-    item.key = (rx_sort_key){{h->group | BY_GROUP}};
-    return split == RX_TRAIN && h->group != h->sentence ? rx_sorter_add(g->sorter, &item, err)
-                                                        : RX_OK;
+    item.key = (rx_sort_key){{h->group | BY_GROUP, split}};
+    return split != RX_DEV && h->group != h->sentence ? rx_sorter_add(g->sorter, &item, err)
+                                                      : RX_OK;
 }
 
 static uint32_t weight_of(const rx_sort_item *item)
@@ -141,11 +147,12 @@ static void end_run(uint64_t overlap[RX_SPLITS][RX_SPLITS], uint64_t *weights, b
     memset(weights, 0, RX_SPLITS * sizeof *weights);
 }
 
-static rx_status list_lone_group(rx_grouping *g, copy group, rx_error *err)
+static rx_status list_lone_group(rx_grouping *g, copy group, bool is_in_test, rx_error *err)
 {
-    if (!g->wanted) return RX_OK;
-    g->wanted -= group.weight <= g->largest;
-    return RX_PUSH(g->nodes, err, (node){.cluster = {group.group, group.weight}});
+    if (!g->wanted && !is_in_test) return RX_OK;
+    g->wanted -= g->wanted && group.weight <= g->largest;
+    return RX_PUSH(g->nodes, err,
+                   (node){.cluster = {group.group, group.weight}, .is_in_test = is_in_test});
 }
 
 /* Its copies are the last of g->copies. They stay there only if it is shared. */
@@ -162,7 +169,8 @@ static rx_status end_sentence(rx_grouping *g, shared_sentence s, rx_error *err)
             copies[s.end++] = copies[i];
     if (s.end == s.first + 1 && !s.splits) {
         g->copies.count = s.first;
-        return copies[s.first].group == s.hash ? list_lone_group(g, copies[s.first], err) : RX_OK;
+        return copies[s.first].group == s.hash ? list_lone_group(g, copies[s.first], false, err)
+                                               : RX_OK;
     }
     g->copies.count = s.end;
     for (const copy *c = copies + s.first; c < copies + s.end; c++) {
@@ -211,7 +219,7 @@ static void merge_nodes(rx_grouping *g)
             nodes[count - 1].cluster.weight += nodes[i].cluster.weight;
             nodes[count - 1].cluster.is_given |= nodes[i].cluster.is_given;
         } else {
-            nodes[count] = (node){nodes[i].cluster, count};
+            nodes[count] = (node){nodes[i].cluster, count, nodes[i].is_in_test};
             count++;
         }
     g->nodes.count = count;
@@ -222,17 +230,27 @@ static rx_status weigh_bags(rx_grouping *g, rx_error *err)
     size_t sorted = g->nodes.count;
     while (g->item) {
         copy group = {g->item->key.words[0] - BY_GROUP, 0};
+        bool is_in_test = false;
         while (g->item && g->item->key.words[0] == (group.group | BY_GROUP)) {
-            group.weight += weight_of(g->item);
+            is_in_test = g->item->key.words[1] == RX_TEST;
+            group.weight += is_in_test ? 0 : weight_of(g->item);
             RX_TRY(rx_sorter_next(g->sorter, &g->item, err));
         }
         node *known = search(group.group, g->nodes.at, sorted, sizeof *known);
-        if (known)
+        if (known) {
             known->cluster.weight += group.weight;
-        else
-            RX_TRY(list_lone_group(g, group, err));
+            known->is_in_test = is_in_test;
+        } else if (group.weight) {
+            RX_TRY(list_lone_group(g, group, is_in_test, err));
+        }
     }
     return RX_OK;
+}
+
+static bool test_has(const rx_grouping *g, uint64_t group)
+{
+    const node *n = search(group, g->nodes.at, g->nodes.count, sizeof *n);
+    return n && n->is_in_test;
 }
 
 /* NULL for a group that is not listed. Trees are joined by weight, so they are shallow. */
@@ -298,7 +316,10 @@ uint64_t rx_grouping_spread(rx_grouping *g)
         shared_sentence *s = &g->shared.at[i];
         const copy *first = g->copies.at + s->first, *end = g->copies.at + s->end;
         s->parts = 0;
-        for (const copy *c = first; c < end; c++) s->parts |= 1ULL << part_of(g, c->group);
+        for (const copy *c = first; c < end; c++) {
+            s->parts |= 1ULL << part_of(g, c->group);
+            s->meets_test |= test_has(g, c->group);
+        }
         for (const copy *c = first; c < end; c++)
             if (s->parts >> part_of(g, c->group) > 1) outranked += c->weight;
     }
@@ -309,8 +330,8 @@ rx_whereabouts rx_grouping_find(const rx_grouping *g, const rx_sentence_hashes *
 {
     unsigned part = part_of(g, h->group);
     const shared_sentence *s = search(h->sentence, g->shared.at, g->shared.count, sizeof *s);
-    return s ? (rx_whereabouts){part, s->parts, s->splits}
-             : (rx_whereabouts){part, 1ULL << part, 0};
+    if (s) return (rx_whereabouts){part, s->parts, s->splits, s->meets_test};
+    return (rx_whereabouts){part, 1ULL << part, 0, test_has(g, h->group)};
 }
 
 void rx_grouping_destroy(rx_grouping *g)

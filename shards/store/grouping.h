@@ -75,6 +75,7 @@ typedef struct {
     unsigned part;   /* of the sentence's group */
     uint64_t parts;  /* a bit for each part that has the sentence */
     unsigned splits; /* a bit for RX_DEV and for RX_TEST, if they have it */
+    bool meets_test; /* test has one of the groups that the sentence is in */
 } rx_whereabouts;
 
 rx_whereabouts rx_grouping_find(const rx_grouping *grouping, const rx_sentence_hashes *hashes);

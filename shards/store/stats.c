@@ -157,7 +157,7 @@ static rx_status examine(stats *v, rx_error *err)
         for (size_t i = 0; i < info->splits[split].n_frames; i++) {
             rx_frame frame;
             rx_arena_reset(&v->frame);
-            RX_TRY(rx_frame_load(&frame, v->data, split, i, RX_FOR_TRAINING, &v->frame, err));
+            RX_TRY(rx_frame_load(&frame, v->data, split, i, RX_IN_BAGS, &v->frame, err));
             RX_TRY(stats_frame(v, split, &frame, err));
         }
     }

@@ -126,10 +126,12 @@ def test_the_pairs_of_one_sentence_join_their_own_bags(tmp_path: Path) -> None:
     assert [splits["train"][key] for key in ("records", "examples", "bags", "facts")] == [3, 5, 3, 3]
     assert splits["test"]["shared_pairs"] == 2
     assert [line["id"] + line["relation"] for line in dump(tmp_path)] == ["1PB", "1PC", "2PB", "2PC", "3PE"]
-    tagging = relix("train", tmp_path / "data", "--out", tmp_path / "run", "--preset", "tagger", "--steps", 1)
-    assert re.search(r"on 3 (examples|sentences)", tagging.stderr)
+    for preset, units in [("tagger", "3"), ("capsule", "3 bags"), ("capsule-pairs", "5")]:
+        done = relix("train", tmp_path / "data", "--out", tmp_path / preset, "--preset", preset, "--steps", 1)
+        assert f" on {units}" in done.stderr
+    train.append(graph("F met A in B", "FA", "AB"))
     run_import(tmp_path, train, "--drop-overlap", test=test)
-    assert (inspect(tmp_path)["splits"]["train"]["dropped"], len(dump(tmp_path))) == (4, 1)
+    assert (inspect(tmp_path)["splits"]["train"]["dropped"], len(dump(tmp_path))) == (6, 1)
 
 
 def test_a_symmetric_relation_loses_its_direction(tmp_path: Path) -> None:

@@ -37,6 +37,11 @@ struct rx_sampler {
     size_t count;
 };
 
+static rx_detail detail_for(const rx_sampler *p)
+{
+    return p->level == RX_BAG_LEVEL ? RX_IN_BAGS : RX_FOR_TRAINING;
+}
+
 static size_t units_in(const rx_sampler *p, const rx_frame *frame)
 {
     return p->level == RX_BAG_LEVEL ? frame->n_bags : frame->n_examples;
@@ -65,7 +70,7 @@ static rx_status ration_negatives(rx_sampler *p, rx_error *err)
     for (size_t f = 0; f < p->n_frames; f++) {
         rx_frame frame;
         rx_arena_reset(&p->memory);
-        RX_TRY(rx_frame_load(&frame, p->data, RX_TRAIN, f, RX_FOR_TRAINING, &p->memory, err));
+        RX_TRY(rx_frame_load(&frame, p->data, RX_TRAIN, f, detail_for(p), &p->memory, err));
         quota *q = &p->quotas[f];
         for (size_t i = 0; i < q->units; i++) q->negatives += is_negative(unit_at(p, &frame, i));
         seen += q->negatives;
@@ -131,7 +136,7 @@ static rx_status take_frame(rx_sampler *p, size_t f, size_t at, size_t begin, rx
 {
     rx_frame *frame = RX_TAKE(&p->memory, rx_frame, 1);
     if (!frame) return RX_NO_MEMORY(err, "a window of examples");
-    RX_TRY(rx_frame_load(frame, p->data, RX_TRAIN, f, RX_FOR_TRAINING, &p->memory, err));
+    RX_TRY(rx_frame_load(frame, p->data, RX_TRAIN, f, detail_for(p), &p->memory, err));
     rx_rng sample = stream_for(p, RX_RANDOM_NEGATIVES, f);
     size_t left = p->quotas[f].negatives, wanted = p->quotas[f].kept_negatives;
     for (size_t i = 0; i < units_in(p, frame) && at < begin + p->window_size; i++) {
