@@ -1,4 +1,5 @@
 /* The relix command: finds the subcommand, runs it, and reports how it ended. */
+#include "base/file.h"
 #include "base/system.h"
 #include "comm/job.h"
 #include "launch/command.h"
@@ -66,6 +67,7 @@ static void report(const rx_error *err, bool verbose)
 
 int main(int argc, char **argv)
 {
+    rx_reserve_standard_streams();
     rx_call call = {.argc = argc - 2, .argv = argv + 2, .rank = rx_launch_of_process().rank};
     if (argc < 2 || strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0) {
         if (call.rank == 0) print_commands(argc < 2 ? stderr : stdout);

@@ -86,6 +86,7 @@ static void code_words(coder *c, rx_table_kind kind, rx_word *words, size_t n)
 static void code_entry(coder *c, entry *e)
 {
     for (rx_sentence *s = e->sentences; s < e->sentences + e->count; s++) {
+        if (!c->err) rx_table_prefetch(&c->strings[RX_WORDS].table, s->tokens, s->n_tokens);
         code_words(c, RX_WORDS, s->tokens, s->n_tokens);
         code_words(c, RX_TAGS, s->pos, s->n_tokens);
         code_words(c, RX_TAGS, s->ner, s->n_tokens);
