@@ -11,9 +11,9 @@
 
 typedef struct rx_model rx_model;
 
-/* Leaves out the features whose annotation DATA lacks, with a note, and takes the word size from
- * its vectors. */
-void rx_model_options_fit(rx_model_options *options, const rx_dataset_info *data);
+/* Leaves out the features whose annotation DATA lacks, with a note unless `quiet`, and takes
+ * the word size from its vectors. */
+void rx_model_options_fit(rx_model_options *options, const rx_dataset_info *data, bool quiet);
 
 /* A model to train on `data`, with initial weights that depend on the seed alone. With `from`,
  * whose sizes the options must keep, it starts from that model's weights, and gains DATA's words

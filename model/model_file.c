@@ -1,10 +1,13 @@
 /* A model as one safetensors file: the tensors by name, and everything else in the metadata. */
 #include "base/safetensors.h"
+#include "base/system.h"
 #include "model/network.h"
 
 #include <stdlib.h>
 
-static const rx_file_format format = {"relix-model", 1};
+enum { LARGE_MODEL = 10 << 20, MOST_PACKERS = 8 }; /* weights; threads that pack them on loading */
+
+static const rx_file_format format = {"relix-model", 2};
 
 rx_status rx_model_save(const rx_model *model, const char *path, rx_error *err)
 {
@@ -15,15 +18,18 @@ rx_status rx_model_save(const rx_model *model, const char *path, rx_error *err)
     rx_vocabulary_store(metadata, &model->vocabulary);
 
     const rx_params *params = &model->params;
-    rx_tensor *tensors = calloc(params->tensors.count, sizeof *tensors);
+    rx_tensor *tensors = calloc(params->tensors.count + 1, sizeof *tensors);
     for (size_t i = 0; tensors && i < params->tensors.count; i++) {
         rx_mat w = *params->tensors.at[i].view;
         tensors[i] = (rx_tensor){params->tensors.at[i].name, w.data, w.rows, w.cols, RX_DTYPE_F32,
                                  model->k->download};
     }
-    rx_status s = tensors ? rx_safetensors_write(path, format, metadata, tensors,
-                                                 params->tensors.count, model->k->sync, err)
-                          : RX_NO_MEMORY(err, path);
+    size_t count = params->tensors.count;
+    if (tensors && model->pretrained.tokenizer)
+        tensors[count++] = rx_pretrained_store(metadata, &model->pretrained);
+    rx_status s =
+        tensors ? rx_safetensors_write(path, format, metadata, tensors, count, model->k->sync, err)
+                : RX_NO_MEMORY(err, path);
     free(tensors);
     json_object_put(options);
     json_object_put(metadata);
@@ -38,13 +44,16 @@ static rx_status read_settings(rx_model *model, json_object *metadata, rx_error 
     json_object *options;
     RX_TRY(rx_json_parse(&options, text, strlen(text), "options", err));
     rx_options set = {0};
-    rx_options_add(&set, "", rx_model_option_table, &model->options);
+    rx_model_options stored;
+    rx_options_add(&set, "", rx_model_option_table, &stored);
     rx_status s = rx_options_load(&set, options, RX_FROM_FILE, err);
+    if (s == RX_OK) s = rx_model_set_options(model, &stored, err);
     rx_options_free(&set);
     json_object_put(options);
     if (s == RX_EINPUT) rx_error_prefix(err, "it may be from a later relix");
     RX_TRY(s);
-    RX_TRY(rx_vocabulary_restore(&model->vocabulary, metadata, err));
+    RX_TRY(rx_vocabulary_restore(&model->vocabulary, metadata,
+                                 !rx_network_of(&model->options).pair_head, err));
     /* Version 1 does not say whether a pair had several relations. Bags and all pairs often do. */
     bool several = model->options.level == RX_BAG_LEVEL || model->vocabulary.inverse;
     return rx_decision_restore(&model->decision, metadata, several, err);
@@ -53,6 +62,8 @@ static rx_status read_settings(rx_model *model, json_object *metadata, rx_error 
 static rx_status read_model(rx_model *model, const rx_safetensors *file, rx_error *err)
 {
     rx_status s = read_settings(model, file->metadata, err);
+    if (s == RX_OK && rx_model_options_pretrained(&model->options))
+        s = rx_pretrained_restore(&model->pretrained, file, err);
     if (s != RX_OK) {
         rx_error_prefix(err, "%s", file->name);
         return s;
@@ -68,7 +79,7 @@ static rx_status read_model(rx_model *model, const rx_safetensors *file, rx_erro
         RX_TRY(rx_safetensors_read(file, t->name, t->view->data, t->view->rows, t->view->cols,
                                    model->k->upload, err));
     }
-    rx_model_refresh(model, 1);
+    rx_model_refresh(model, count > LARGE_MODEL ? rx_min(rx_cores(), MOST_PACKERS) : 1);
     return model->k->sync(err);
 }
 

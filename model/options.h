@@ -3,16 +3,32 @@
 
 #include "base/options.h"
 
-typedef enum { RX_ENRICHED, RX_CAPSULE, RX_PCNN, RX_TAGGER } rx_architecture_id;
+typedef enum {
+    RX_ENRICHED,
+    RX_CAPSULE,
+    RX_PCNN,
+    RX_TAGGER,
+    RX_MARKERS,
+    RX_PAIRS,
+    RX_JOINT
+} rx_architecture_id;
 typedef enum { RX_ADDITIVE, RX_DOT, RX_DOT_LITERAL } rx_attention_kind;
 typedef enum { RX_SENTENCE_LEVEL, RX_BAG_LEVEL } rx_level;
 typedef enum { RX_CPU, RX_CUDA, RX_CUDA_0 } rx_device_kind; /* cuda:N is RX_CUDA_0 + N */
 typedef enum { RX_FP32, RX_BF16, RX_INT16, RX_INT8, RX_BEST_PRECISION } rx_precision;
 
 /* These are stored in the model file. A file that lacks a key means its default, so defaults never
- * change; presets choose other values. A size of 0 leaves its feature out. */
+ * change; presets choose other values. A size of 0 leaves its feature out. Each encoder and
+ * head lists the keys that it reads. */
 #define RX_MODEL_OPTIONS(X) \
-    X(choice, architecture, "enriched", "enriched|capsule|pcnn|tagger", "The network") \
+    X(choice, architecture, "enriched", "enriched|capsule|pcnn|tagger|markers|pairs|joint", \
+      "The heads") \
+    X(text, encoder, "", "NAME", "A pretrained encoder's name or folder; or lstm, or cnn") \
+    X(count, freeze_layers, "0", "0..64", \
+      "pretrained: keep the embeddings and so many layers fixed") \
+    X(real, head_rate, "1", "0..1e6", "pretrained: the heads' factor of the learning rate") \
+    X(flag, typed_marks, "false", "", "pretrained: put the entities' types inside their marks") \
+    X(flag, bag_attention, "false", "", "Weigh a bag's sentences, instead of taking the best") \
     X(choice, level, "sentence", "sentence|bag", "Learn from single sentences or from bags") \
     X(count, word_size, "300", "1..4096", "Word embedding size, if DATA has no vectors") \
     X(count, position_size, "10", "0..1024", "Embedding size of the distance to an entity") \
@@ -41,6 +57,10 @@ typedef enum { RX_FP32, RX_BF16, RX_INT16, RX_INT8, RX_BEST_PRECISION } rx_preci
     X(flag, two_pairs, "false", "", "capsule: also learn from two pairs of a sentence at once") \
     X(count, filters, "230", "1..4096", "pcnn: convolution filters") \
     X(count, character_size, "25", "0..1024", "tagger: units of the LSTM over a word's bytes") \
+    X(count, head_size, "256", "1..4096", "pairs, joint: size of the heads' hidden layers") \
+    X(count, longest_span, "0", "0..256", \
+      "joint: most words in a mention; 0 to take it from DATA") \
+    X(flag, nested, "false", "", "joint: mentions may overlap; the default if they do in DATA") \
     X(flag, contextual, "true", "", "enriched, tagger: use DATA's contextual vectors") \
     X(flag, wikipedia, "true", "", "enriched: use DATA's Wikipedia entity vectors") \
     X(count, context_size, "0", "0..8192", "Size of the contextual vectors, taken from DATA") \
@@ -51,6 +71,12 @@ typedef struct {
 } rx_model_options;
 
 extern const rx_option rx_model_option_table[];
+
+/* What is known of a model before it exists. */
+bool rx_model_options_use(const rx_model_options *options, const char *key);
+bool rx_model_options_pretrained(const rx_model_options *options);
+bool rx_model_options_find_mentions(const rx_model_options *options);
+bool rx_model_options_share_texts(const rx_model_options *options); /* among a sentence's pairs */
 
 /* These change the speed and the rounding, and are stored in no model. */
 #define RX_PLACE_OPTIONS(X) \

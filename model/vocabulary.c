@@ -34,11 +34,19 @@ int32_t rx_vocabulary_mask(const rx_vocabulary *vocabulary, int role, int32_t ty
     return id == RX_NO_ID ? RX_UNKNOWN : (int32_t)id;
 }
 
-rx_status rx_vocabulary_build(rx_vocabulary *vocabulary, const rx_dataset_info *data,
-                              const rx_vocabulary *from, bool mask, rx_error *err)
+uint32_t rx_vocabulary_type(const rx_vocabulary *vocabulary, const rx_mention *mention)
 {
-    vocabulary->has_negative = data->has_negative;
-    vocabulary->inverse = data->all_pairs;
+    if (!vocabulary->typed) return 0;
+    return mention->type.text
+               ? rx_table_find(&vocabulary->types, mention->type.text, mention->type.size)
+               : RX_NO_ID;
+}
+
+rx_status rx_vocabulary_build(rx_vocabulary *vocabulary, const rx_dataset_info *data,
+                              const rx_vocabulary *from, unsigned needs, rx_error *err)
+{
+    vocabulary->has_negative = data->has_negative && needs & RX_NEEDS_LABELS;
+    vocabulary->inverse = data->all_pairs && !(needs & RX_NEEDS_TYPES);
     vocabulary->typed = data->has_types;
     RX_TRY(rx_table_add(&vocabulary->words, NULL, unknown, strlen(unknown), err));
     RX_TRY(rx_table_add(&vocabulary->tags, NULL, unknown, strlen(unknown), err));
@@ -46,12 +54,16 @@ rx_status rx_vocabulary_build(rx_vocabulary *vocabulary, const rx_dataset_info *
         RX_TRY(add_all(&vocabulary->words, &from->words, from->words.words.count, err));
         RX_TRY(add_all(&vocabulary->tags, &from->tags, from->tags.words.count, err));
     }
-    RX_TRY(add_all(&vocabulary->words, &data->words, data->vocabulary, err));
+    RX_TRY(add_all(&vocabulary->words, &data->words, needs & RX_NEEDS_WORDS ? data->vocabulary : 0,
+                   err));
     RX_TRY(add_all(&vocabulary->tags, &data->tags, data->train_tags, err));
-    for (size_t i = 0; mask && i < 2 * vocabulary->tags.words.count; i++) {
+    for (size_t i = 0; needs & RX_NEEDS_MASKS && i < 2 * vocabulary->tags.words.count; i++) {
         mask_word word = mask_of(vocabulary, (int)(i % 2), (int32_t)(i / 2));
         RX_TRY(rx_table_add(&vocabulary->words, NULL, word.text, strlen(word.text), err));
     }
+    size_t types = needs & RX_NEEDS_TYPES ? data->types.words.count : 0;
+    RX_TRY(add_all(&vocabulary->types, &data->types, types, err));
+    if (!(needs & RX_NEEDS_LABELS)) return add_all(&vocabulary->labels, &data->types, types, err);
     RX_TRY(add_all(&vocabulary->symmetric, &data->symmetric, data->symmetric.words.count, err));
     return add_all(&vocabulary->labels, &data->labels, data->train_labels, err);
 }
@@ -75,6 +87,7 @@ void rx_vocabulary_store(json_object *metadata, const rx_vocabulary *vocabulary)
     if (vocabulary->pages.words.count) rx_metadata_set_table(metadata, "pages", &vocabulary->pages);
     if (vocabulary->symmetric.words.count)
         rx_metadata_set_table(metadata, "symmetric", &vocabulary->symmetric);
+    if (vocabulary->types.words.count) rx_metadata_set_table(metadata, "types", &vocabulary->types);
     rx_metadata_set_table(metadata, "labels", &vocabulary->labels);
     rx_json_set_text(metadata, "has_negative", vocabulary->has_negative ? "true" : "false");
     rx_json_set_text(metadata, "inverse", vocabulary->inverse ? "true" : "false");
@@ -89,7 +102,8 @@ static bool is_true(json_object *metadata, const char *key)
     return text && strcmp(text, "true") == 0;
 }
 
-rx_status rx_vocabulary_restore(rx_vocabulary *vocabulary, json_object *metadata, rx_error *err)
+rx_status rx_vocabulary_restore(rx_vocabulary *vocabulary, json_object *metadata,
+                                bool labels_are_types, rx_error *err)
 {
     vocabulary->has_negative = is_true(metadata, "has_negative");
     vocabulary->inverse = is_true(metadata, "inverse");
@@ -98,6 +112,9 @@ rx_status rx_vocabulary_restore(rx_vocabulary *vocabulary, json_object *metadata
         RX_TRY(rx_metadata_get_table(&vocabulary->pages, metadata, "pages", err));
     if (rx_json_get_text(metadata, "symmetric"))
         RX_TRY(rx_metadata_get_table(&vocabulary->symmetric, metadata, "symmetric", err));
+    if (labels_are_types || rx_json_get_text(metadata, "types"))
+        RX_TRY(rx_metadata_get_table(&vocabulary->types, metadata,
+                                     labels_are_types ? "labels" : "types", err));
     RX_TRY(rx_metadata_get_table(&vocabulary->labels, metadata, "labels", err));
     RX_TRY(rx_metadata_get_table(&vocabulary->tags, metadata, "tags", err));
     return rx_metadata_get_table(&vocabulary->words, metadata, "words", err);
@@ -110,6 +127,7 @@ void rx_vocabulary_free(rx_vocabulary *vocabulary)
     rx_table_free(&vocabulary->labels);
     rx_table_free(&vocabulary->pages);
     rx_table_free(&vocabulary->symmetric);
+    rx_table_free(&vocabulary->types);
 }
 
 static size_t relations_of(const rx_vocabulary *vocabulary)

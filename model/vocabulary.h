@@ -13,16 +13,25 @@ typedef struct {
     rx_table words, tags, labels;
     rx_table pages; /* the keys of shards/vectors/entity_vectors.h, after one for the unknown; or
                        empty */
+    rx_table
+        types; /* of the entities that it finds, or empty. A tagger has them as its labels too. */
     rx_table symmetric; /* the relations that have no direction */
     bool has_negative;  /* label 0 is the negative one */
     bool inverse;       /* it has the backward classes */
     bool typed;         /* it learnt from typed entities */
 } rx_vocabulary;
 
+enum {
+    RX_NEEDS_WORDS = 1, /* without this it has only the unknown word */
+    RX_NEEDS_MASKS = 2, /* the words that stand for entities */
+    RX_NEEDS_TYPES = 4,
+    RX_NEEDS_LABELS = 8, /* of relations */
+};
+
 /* Starts from a zeroed vocabulary, and keeps the ids of from's words and tags if from is not NULL.
- * Labels get DATA's ids. With `mask` it has the words that stand for entities. */
+ * Labels get DATA's ids. */
 rx_status rx_vocabulary_build(rx_vocabulary *vocabulary, const rx_dataset_info *data,
-                              const rx_vocabulary *from, bool mask, rx_error *err);
+                              const rx_vocabulary *from, unsigned needs, rx_error *err);
 
 /* Adds the pages of `from`, which may be NULL, and then those of DATA. */
 rx_status rx_vocabulary_add_entities(rx_vocabulary *vocabulary, const rx_dataset *data,
@@ -30,7 +39,8 @@ rx_status rx_vocabulary_add_entities(rx_vocabulary *vocabulary, const rx_dataset
 
 /* To and from a model file's metadata. */
 void rx_vocabulary_store(json_object *metadata, const rx_vocabulary *vocabulary);
-rx_status rx_vocabulary_restore(rx_vocabulary *vocabulary, json_object *metadata, rx_error *err);
+rx_status rx_vocabulary_restore(rx_vocabulary *vocabulary, json_object *metadata,
+                                bool labels_are_types, rx_error *err);
 
 void rx_vocabulary_free(rx_vocabulary *vocabulary);
 
@@ -42,6 +52,9 @@ uint32_t rx_vocabulary_class(const rx_vocabulary *vocabulary, uint32_t label, bo
 
 /* The same relation the other way round, in a vocabulary with `inverse`. */
 size_t rx_vocabulary_mirror(const rx_vocabulary *vocabulary, size_t class);
+
+/* A mention's type among `types`, or RX_NO_ID. */
+uint32_t rx_vocabulary_type(const rx_vocabulary *vocabulary, const rx_mention *mention);
 
 /* The word that replaces a masked head (role 0) or tail (role 1) with this type tag. */
 int32_t rx_vocabulary_mask(const rx_vocabulary *vocabulary, int role, int32_t type);

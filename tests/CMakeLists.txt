@@ -6,6 +6,7 @@ file(GLOB helpers CONFIGURE_DEPENDS unit/*.c)
 list(REMOVE_ITEM helpers ${programs})
 add_library(rx_testing STATIC ${helpers})
 target_link_libraries(rx_testing PUBLIC rx_trainer dep::cmocka)
+target_compile_definitions(rx_testing PRIVATE RX_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
 
 foreach(source ${programs})
   get_filename_component(name "${source}" NAME_WE)

@@ -3,8 +3,10 @@
 #include "comm/broadcast_file.h"
 #include "comm/job.h"
 #include "launch/command.h"
+#include "launch/fetch.h"
 #include "launch/placement.h"
 #include "launch/presets.h"
+#include "model/network.h"
 #include "trainer/report/keep.h"
 #include "trainer/run/folder.h"
 #include "trainer/run/seeds.h"
@@ -34,6 +36,7 @@ typedef struct {
     rx_seeds members;
     rx_dataset *data;
     rx_model *from;
+    rx_transformer_config encoder; /* zeroed unless it is pretrained */
 } training;
 
 #define RX_OPTION_OWNER training
@@ -103,28 +106,33 @@ static rx_status heed_begun_run(const training *t, rx_call *call, rx_error *err)
     return s;
 }
 
-/* Under the user's own values come those of the model to fine-tune, and under them the preset's. */
+/* Collective, since the encoder may have to be downloaded. */
+static rx_status find_encoder(training *t, rx_group *world, rx_error *err)
+{
+    const char *name = t->recipe.model.encoder;
+    if (t->from) t->encoder = t->from->pretrained.config;
+    if (t->from || !rx_model_options_pretrained(&t->recipe.model)) return RX_OK;
+    rx_path folder;
+    RX_TRY(rx_encoder_fetch(&folder, name, world, err));
+    return rx_group_agree(world, rx_pretrained_config(&t->encoder, name, err), err);
+}
+
 static rx_status settle_recipe(training *t, rx_options *set, rx_error *err)
 {
-    const rx_dataset_info *about = rx_dataset_about(t->data);
     rx_recipe *recipe = &t->recipe;
-    if (!t->preset) t->preset = rx_preset_choose(about, t->from);
-    RX_TRY(rx_preset_apply(set, t->preset, about, err));
-    recipe->data = about->fingerprint;
-    if (t->from) {
-        recipe->init = rx_model_hash(t->from);
-        json_object *settings = json_object_new_object();
-        rx_options_json(settings, rx_model_option_table, rx_model_settings(t->from));
-        rx_status s = rx_options_load(set, settings, RX_FROM_PRESET, err);
-        json_object_put(settings);
-        RX_TRY(s);
-    } else {
-        rx_model_options_fit(&recipe->model, about);
-    }
+    rx_preset_case c = {rx_dataset_about(t->data), t->from, t->encoder.layers ? &t->encoder : NULL};
+    if (!t->preset) t->preset = rx_preset_choose(&c, &recipe->model);
+    RX_TRY(rx_preset_apply(recipe, set, t->preset, &c, err));
+    recipe->data = c.data->fingerprint;
+    if (t->from) recipe->init = rx_model_hash(t->from);
 
-    if (recipe->model.architecture == RX_TAGGER) RX_TRY(rx_dataset_by_sentence(t->data, err));
-    RX_TRY(rx_sampler_create(&t->run.sampler, t->data, (rx_level)recipe->model.level,
-                             &recipe->sampler, err));
+    if (rx_model_options_find_mentions(&recipe->model))
+        RX_TRY(rx_dataset_by_sentence(t->data, err));
+    rx_sampling sampling = recipe->model.level == RX_BAG_LEVEL ? RX_BY_BAG
+                           : rx_model_options_share_texts(&recipe->model) && c.data->all_pairs
+                               ? RX_BY_SENTENCE
+                               : RX_BY_EXAMPLE;
+    RX_TRY(rx_sampler_create(&t->run.sampler, t->data, sampling, &recipe->sampler, err));
     size_t least = rx_ceil_div(LEAST_STEPS, rx_sampler_steps(t->run.sampler));
     if (rx_options_source(set, "epochs") < RX_FROM_FILE && recipe->schedule.epochs < least) {
         recipe->schedule.epochs = least;
@@ -165,12 +173,13 @@ static void announce(const training *t, const rx_group *world)
 {
     const rx_run *run = &t->run;
     size_t ranks = rx_group_size(world), idle = rx_group_idle_cores(world);
-    rx_note(
-        "Training %s on %zu %s: %zu epochs of %zu steps, %zu rank%s x %zu thread%s, %s kernels.",
-        t->preset, rx_sampler_units(run->sampler),
-        t->recipe.model.level == RX_BAG_LEVEL ? "bags" : "examples", t->recipe.schedule.epochs,
-        rx_sampler_steps(run->sampler), ranks, ranks == 1 ? "" : "s", run->threads,
-        run->threads == 1 ? "" : "s", rx_kernels_name(run->kernels));
+    rx_note("Training %s on %zu %s: %zu epochs of %zu steps, %zu rank%s x %zu thread%s, %s kernels "
+            "in %s.",
+            t->preset, rx_sampler_units(run->sampler),
+            t->recipe.model.level == RX_BAG_LEVEL ? "bags" : "examples", t->recipe.schedule.epochs,
+            rx_sampler_steps(run->sampler), ranks, ranks == 1 ? "" : "s", run->threads,
+            run->threads == 1 ? "" : "s", rx_kernels_name(run->kernels),
+            rx_kernels_precision(run->kernels));
     if (idle)
         rx_note("The binding leaves %zu of this host's cores idle; to use them, give mpirun "
                 "--bind-to none.",
@@ -189,6 +198,7 @@ static rx_status prepare_and_train(training *t, rx_call *call, rx_error *err)
     RX_TRY(rx_group_agree(world, open_data(t, call, err), err));
     if (t->init) RX_TRY(load_init(t, world, err));
     RX_TRY(rx_group_agree(world, heed_begun_run(t, call, err), err));
+    RX_TRY(find_encoder(t, world, err));
     RX_TRY(rx_group_agree(world, settle_recipe(t, &call->options, err), err));
     RX_TRY(check_same_recipe(t, world, err));
 
@@ -225,6 +235,7 @@ const rx_command rx_command_train = {
     .summary = "Train a model, or resume its training, alone or under mpirun or srun",
     .examples =
         "  relix train data --out runs/first\n"
+        "  relix train data --out runs/better --encoder all-MiniLM-L6-v2\n"
         "  mpirun --bind-to none -np 4 relix train data --out runs/paper --preset enriched\n"
         "  srun --mpi=pmix relix train data --out runs/five --seeds 1-5 --max-time 3h50m\n"
         "  relix train new-data --out runs/tuned --init runs/first\n",

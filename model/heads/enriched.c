@@ -1,4 +1,4 @@
-/* Enriched attention (Adel and Strötgen 2021): stacked LSTMs, pooled by attention that also sees
+/* Enriched attention (Adel and Strötgen 2021): the states are pooled by attention that also sees
  * positions, the dependency tree and the entities' types. */
 #include "model/layers/attention.h"
 #include "model/layers/input.h"
@@ -6,9 +6,7 @@
 #include "model/network.h"
 #include "model/runtime/tree.h"
 
-enum { MOST_LAYERS = 8 };
-enum { SITE_TEXT, SITE_PATH, SITE_STATES, SITE_LAST, SITE_PATH_STATE, SITE_LAYER };
-enum { SITE_GAP = SITE_LAYER + MOST_LAYERS };
+enum { SITE_PATH = 1, SITE_STATES, SITE_LAST, SITE_PATH_STATE, SITE_GAP = 13 };
 
 /* Where each feature stands in the matrix that it is a part of. */
 typedef struct {
@@ -16,8 +14,8 @@ typedef struct {
 } columns;
 
 typedef struct {
-    rx_mat pos, ner, offsets, hops, types;
-    rx_lstm lstm[MOST_LAYERS], path_lstm;
+    rx_mat offsets, hops, types;
+    rx_lstm path_lstm;
     rx_attention attention;
     rx_linear output;
 
@@ -35,9 +33,8 @@ typedef struct {
 } gaps;
 
 typedef struct {
-    rx_embedding text, path;
-    rx_lstm_state lstm[MOST_LAYERS], path_lstm;
-    rx_mat between[MOST_LAYERS]; /* the input of each layer but the first */
+    rx_embedding path;
+    rx_lstm_state path_lstm;
     rx_mat path_states, summary;
     gaps gaps;
     rx_attention_state attention;
@@ -56,16 +53,14 @@ static columns append(size_t *width, size_t count)
 
 static void trim(rx_model_options *o)
 {
-    o->two_pairs = false;
     if (o->attention != RX_DOT_LITERAL) return;
     /* It has no positions, and its g . g cancels in the softmax. */
     o->position_size = o->type_size = o->wikipedia_size = 0;
     if (!o->entity_states) o->path_size = 0;
 }
 
-static void lay_out(layers *l, const rx_model_options *o)
+static void lay_out(layers *l, const rx_model_options *o, size_t states)
 {
-    size_t states = o->hidden * (o->bidirectional ? 2 : 1);
     l->states = append(&l->token_width, states);
     for (int role = 0; role < 2; role++)
         l->offset[role] = append(&l->token_width, o->position_size);
@@ -88,24 +83,17 @@ static void lay_out(layers *l, const rx_model_options *o)
 static void declare(rx_model *model)
 {
     const rx_model_options *o = &model->options;
-    layers *l = model->layers;
+    layers *l = model->pair_layers;
     rx_params *p = &model->params;
-    lay_out(l, o);
+    lay_out(l, o, model->state_size);
     model->has_attention = true;
-    model->shares_texts = !o->mask;
 
     const rx_initial unit = {RX_UNIFORM, 1};
     size_t tags = model->vocabulary.tags.words.count, states = l->states.count;
-    rx_params_add(p, &l->pos, tags, o->pos_size, unit, RX_ROW_A_STRING, "pos", "weight");
-    rx_params_add(p, &l->ner, tags, o->ner_size, unit, RX_ROW_A_STRING, "ner", "weight");
     rx_params_add(p, &l->types, tags, o->type_size, unit, RX_ROW_A_STRING, "types", "weight");
     rx_params_add(p, &l->offsets, 2 * RX_MOST_OFFSET + 1, o->position_size, unit, RX_FIXED,
                   "offsets", "weight");
     rx_params_add(p, &l->hops, RX_MOST_HOPS + 1, o->hops_size, unit, RX_FIXED, "hops", "weight");
-    for (size_t i = 0; i < o->layers; i++)
-        rx_lstm_declare(&l->lstm[i], p, (char[]){'l', 's', 't', 'm', (char)('0' + i), 0}, o->hidden,
-                        i ? states : o->word_size + o->pos_size + o->ner_size + o->context_size,
-                        o->bidirectional);
     if (o->path_size) rx_lstm_declare(&l->path_lstm, p, "path", o->path_size, o->word_size, false);
     rx_attention_declare(&l->attention, p, (rx_attention_kind)o->attention, o->attention_size,
                          states, l->token_width - states, l->global_width);
@@ -113,53 +101,24 @@ static void declare(rx_model *model)
                           l->summary_width);
 }
 
-/* Writes the top layer's states h[T,states]. */
-static void encode(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch, state *s,
-                   rx_mat h)
+/* Gives each example's tokens their states, in h. */
+static void take_states(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch,
+                        state *s, rx_mat h, rx_mat states)
 {
-    const layers *l = model->layers;
-    s->text = (rx_embedding){.tables = {model->words, l->pos, l->ner},
-                             .ids = {microbatch->words, microbatch->pos, microbatch->ner},
-                             .extra = microbatch->context,
-                             .rows = &microbatch->texts,
-                             .number = SITE_TEXT,
-                             .drop = true};
-    rx_mat gates = rx_embedding_forward(pass, &s->text, &l->lstm[0].input);
-    size_t top = model->options.layers - 1;
-    for (size_t i = 0; i < top; i++) {
-        rx_mat x = s->between[i + 1] = rx_pass_matrix(pass, gates.rows, h.cols);
-        s->lstm[i] = rx_lstm_forward(pass, &l->lstm[i], x, gates, &microbatch->texts);
-        rx_drop(pass, x, &microbatch->texts, SITE_LAYER + (uint32_t)i);
-        if (pass->training) gates = rx_pass_matrix(pass, gates.rows, gates.cols);
-        pass->k->project(gates, x, &l->lstm[i + 1].input);
-    }
-    rx_mat shared = microbatch->source ? rx_pass_matrix(pass, gates.rows, h.cols) : h;
-    s->lstm[top] = rx_lstm_forward(pass, &l->lstm[top], shared, gates, &microbatch->texts);
-    if (microbatch->source) rx_embed(pass, h, shared, microbatch->source);
+    if (microbatch->source)
+        rx_embed(pass, h, states, microbatch->source);
+    else
+        pass->k->copy(h, states, RX_SET);
     if (pass->training || !model->shares_texts || !model->vocabulary.inverse) return;
-    s->attention.texts = shared;
+    s->attention.texts = states;
     if (microbatch->source) s->attention.source = rx_pass_ids(pass, microbatch->source, h.rows);
-}
-
-static void encode_back(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch,
-                        const state *s, rx_mat dh)
-{
-    const layers *l = model->layers;
-    for (size_t i = model->options.layers - 1; i > 0; i--) {
-        rx_lstm_backward(pass, &l->lstm[i], &s->lstm[i], dh);
-        dh = s->between[i];
-        rx_linear_backward(pass, &l->lstm[i].input, dh, s->lstm[i].gates, s->between[i]);
-        rx_drop(pass, dh, &microbatch->texts, SITE_LAYER + (uint32_t)i - 1);
-    }
-    rx_lstm_backward(pass, &l->lstm[0], &s->lstm[0], dh);
-    rx_embedding_backward(pass, &s->text, &l->lstm[0].input, s->lstm[0].gates);
 }
 
 /* Gives the path's last state to attention and to the classifier, as each wants it. */
 static void read_path(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch,
                       state *s)
 {
-    const layers *l = model->layers;
+    const layers *l = model->pair_layers;
     s->path = (rx_embedding){.tables = {model->words},
                              .ids = {microbatch->path_words},
                              .rows = &microbatch->paths,
@@ -177,7 +136,7 @@ static void read_path(const rx_model *model, rx_pass *pass, const rx_microbatch 
 static void read_path_back(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch,
                            const state *s)
 {
-    const layers *l = model->layers;
+    const layers *l = model->pair_layers;
     rx_mat uses[] = {part(s->attention.g, l->path), part(s->summary, l->path_again)};
     rx_drop(pass, uses[1], &microbatch->singles, SITE_PATH_STATE);
     pass->k->zero(s->path_states);
@@ -233,9 +192,10 @@ static void embed_features(const layers *l, rx_pass *pass, const rx_microbatch *
     }
 }
 
-static rx_output forward(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch)
+static rx_output forward(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch,
+                         rx_mat states)
 {
-    const layers *l = model->layers;
+    const layers *l = model->pair_layers;
     const rx_kernels *k = pass->k;
     size_t rows = microbatch->tokens.host.rows;
     state *s = RX_TAKE(&pass->host, state, 1);
@@ -248,7 +208,7 @@ static rx_output forward(const rx_model *model, rx_pass *pass, const rx_microbat
     rx_mat h = part(s->attention.z, l->states), last = part(s->attention.g, l->last);
 
     if (model->options.path_size) read_path(model, pass, microbatch, s);
-    encode(model, pass, microbatch, s, h);
+    take_states(model, pass, microbatch, s, h, states);
     if (last.cols) rx_embed(pass, last, h, microbatch->last);
     rx_drop(pass, last, &microbatch->singles, SITE_LAST);
     if (l->gap.count) s->gaps = read_gaps(pass, microbatch, part(s->summary, l->gap), h);
@@ -269,11 +229,11 @@ static rx_output forward(const rx_model *model, rx_pass *pass, const rx_microbat
 
 /* Each matrix gives way to its gradient as soon as it is no longer needed. */
 static void backward(const rx_model *model, rx_pass *pass, const rx_microbatch *microbatch,
-                     rx_output output)
+                     rx_output output, rx_mat dstates)
 {
-    const layers *l = model->layers;
+    const layers *l = model->pair_layers;
     const rx_kernels *k = pass->k;
-    state *s = output.state;
+    state *s = output.saved;
     rx_mat dh = part(s->attention.z, l->states), dlast = part(s->attention.g, l->last);
 
     rx_linear_backward(pass, &l->output, s->summary, output.scores, s->summary);
@@ -288,8 +248,19 @@ static void backward(const rx_model *model, rx_pass *pass, const rx_microbatch *
     if (l->gap.count) read_gaps_back(pass, microbatch, &s->gaps, dh, part(s->summary, l->gap));
     rx_drop(pass, dlast, &microbatch->singles, SITE_LAST);
     if (dlast.cols) k->scatter_add(dh, dlast, microbatch->last);
-    encode_back(model, pass, microbatch, s, dh);
+    if (microbatch->source)
+        k->scatter_add(dstates, dh, microbatch->source);
+    else
+        k->copy(dstates, dh, RX_ADD);
     if (model->options.path_size) read_path_back(model, pass, microbatch, s);
 }
 
-const rx_architecture rx_enriched = {sizeof(layers), trim, declare, forward, backward, NULL};
+const rx_head rx_enriched = {
+    sizeof(layers),
+    "level mask bag_attention attention attention_size position_size hops_size path_size type_size "
+    "entity_states between_states wikipedia wikipedia_size ",
+    .tells_pair = true,
+    .trim = trim,
+    .declare = declare,
+    .forward = forward,
+    .backward = backward};

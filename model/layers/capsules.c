@@ -43,7 +43,7 @@ rx_mat rx_capsules_forward(rx_pass *pass, const rx_capsules *c, rx_capsules_stat
         .b = c->b,
         .iterations = c->iterations,
         .sums = rx_pass_matrix(pass, host.count, c->iterations * c->b.rows * (c->b.cols + 1))};
-    size_t longest = (size_t)(start[host.longest[0] + 1] - start[host.longest[0]]);
+    size_t longest = rx_sequences_longest(tokens) + 1;
     s->routing.scratch = rx_pass_floats(pass, k->route_scratch(&s->routing, longest));
 
     rx_mat lengths = rx_pass_matrix(pass, host.count, c->b.rows);

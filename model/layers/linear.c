@@ -15,14 +15,19 @@ void rx_linear_declare(rx_linear *l, rx_params *p, const char *name, size_t outp
     rx_params_add_layer(p, l);
 }
 
-void rx_classifier_declare(rx_linear *l, rx_params *p, size_t classes, size_t inputs)
+void rx_output_layer_declare(rx_linear *l, rx_params *p, const char *name, size_t outputs,
+                             size_t inputs, rx_axis rows, rx_initial weights, rx_initial bias)
 {
-    rx_params_add(p, &l->w, classes, inputs, within_root(6, classes + inputs), RX_ROW_A_CLASS,
-                  "output", "weight");
-    rx_params_add(p, &l->b, 1, classes, within_root(1, inputs), RX_COLUMN_A_CLASS, "output",
-                  "bias");
+    rx_params_add(p, &l->w, outputs, inputs, weights, rows, name, "weight");
+    rx_params_add(p, &l->b, 1, outputs, bias, rows + 1, name, "bias");
     l->sensitive = true;
     rx_params_add_layer(p, l);
+}
+
+void rx_classifier_declare(rx_linear *l, rx_params *p, size_t classes, size_t inputs)
+{
+    rx_output_layer_declare(l, p, "output", classes, inputs, RX_ROW_A_CLASS,
+                            within_root(6, classes + inputs), within_root(1, inputs));
 }
 
 rx_mat rx_linear_forward(rx_pass *pass, const rx_linear *l, rx_mat x)

@@ -10,7 +10,11 @@ typedef rx_packed rx_linear;
 void rx_linear_declare(rx_linear *l, rx_params *p, const char *name, size_t outputs, size_t inputs,
                        bool bias, size_t fan);
 
-/* The last layer: one output for each class, with Xavier's initial weights. */
+/* A layer whose outputs stand for classes, types or tags, as `rows` says. */
+void rx_output_layer_declare(rx_linear *l, rx_params *p, const char *name, size_t outputs,
+                             size_t inputs, rx_axis rows, rx_initial weights, rx_initial bias);
+
+/* The usual one: an output for each class, with Xavier's initial weights. */
 void rx_classifier_declare(rx_linear *l, rx_params *p, size_t classes, size_t inputs);
 
 /* Returns y[N,O]. */

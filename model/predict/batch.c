@@ -82,8 +82,8 @@ rx_status rx_batch_compute(rx_batch *batch, rx_worker *worker, rx_error *err)
     if (worker->taggers.ensemble) {
         batch->sentences = RX_TAKE(&batch->arena, rx_sentence, batch->n_sentences);
         if (!batch->sentences) return RX_NO_MEMORY(err, "sentences");
-        RX_TRY(rx_tag(&worker->taggers, batch->sentences, batch->given, batch->n_sentences,
-                      worker->tick, &batch->arena, err));
+        RX_TRY(rx_tag(&worker->taggers, batch->sentences, &(float *){NULL}, batch->given,
+                      batch->n_sentences, worker->tick, &batch->arena, err));
         if (worker->relations.ensemble && !worker->relations.ensemble->vocabulary->inverse)
             RX_TRY(add_turned_pairs(batch, err));
     }

@@ -6,8 +6,9 @@
 /* Makes found[i] the sentence given[i] with the mentions that most of the ensemble's members find,
  * all pairs of them, and no labels. It borrows from given[i], and the rest is in the arena. A
  * sentence that was rejected stays so, and one that lacks what a member needs becomes so. */
-rx_status rx_tag(rx_ensemble_executors *taggers, rx_sentence *found, const rx_sentence *given,
-                 size_t count, void (*tick)(void), rx_arena *arena, rx_error *err);
+rx_status rx_tag(rx_ensemble_executors *taggers, rx_sentence *found, float **scores,
+                 const rx_sentence *given, size_t count, void (*tick)(void), rx_arena *arena,
+                 rx_error *err);
 
 /* A mention's type as the taggers know it: one name for all if they learnt none. */
 const char *rx_taggers_type(const rx_ensemble *taggers, const rx_mention *mention);

@@ -2,17 +2,15 @@
 
 #include "base/order.h"
 #include "base/system.h"
-#include "model/layers/linear.h"
-#include "model/network.h"
 
 #include <stdlib.h>
 
-enum { SHARED_TOKEN_SHARE = 4, SUM_BATCH = 16384, WORD_ROWS = 4096 };
+enum { SUM_BATCH = 16384, WORD_ROWS = 4096 };
 enum { DEFERRED_FLOATS = 96 << 20, BAND_ROWS = 128 }; /* in a round; for a thread at a time */
 
 typedef struct {
     rx_pass pass;
-    rx_arena sentences;
+    rx_arena sentences, results;
     uint64_t revision; /* of the weights behind the pass's projections */
     RX_ARRAY(uint32_t) share;
     size_t done, load, microbatches; /* examples of the share; what is left of it */
@@ -42,6 +40,8 @@ typedef struct {
     size_t count;
     rx_mat scores;
     float *const *attention;
+    rx_found *found;
+    rx_status (*body)(rx_pass *, void *, rx_error *);
     float scale;
     bool first_round;
 } job;
@@ -50,7 +50,7 @@ rx_status rx_executor_create(rx_executor **out, const rx_model *model, const rx_
                              size_t threads, size_t cache_bytes, rx_error *err)
 {
     rx_executor *e = *out = calloc(1, sizeof *e);
-    if (!e) return RX_NO_MEMORY(err, "an engine");
+    if (!e) return RX_NO_MEMORY(err, "an executor");
     e->model = model;
     e->workers = calloc(threads, sizeof *e->workers);
 
@@ -61,7 +61,7 @@ rx_status rx_executor_create(rx_executor **out, const rx_model *model, const rx_
                       .weights = model->params.all.data,
                       .projection_bytes = cache_bytes / threads / RX_MOST_INPUTS};
     rx_status s = e->workers ? rx_id_cache_init(&e->book, &model->vocabulary, data, err)
-                             : RX_NO_MEMORY(err, "an engine");
+                             : RX_NO_MEMORY(err, "an executor");
     if (s != RX_OK) {
         rx_executor_destroy(e);
         *out = NULL;
@@ -74,13 +74,13 @@ static bool follows(const rx_work *work, const uint32_t *indices, size_t i)
     return i && work->same_text && work->same_text[indices[i]] && indices[i] == indices[i - 1] + 1;
 }
 
-static rx_status fetch(rx_example **out, rx_microbatch *microbatch, const job *j, rx_error *err)
+static rx_status fetch(rx_microbatch *microbatch, const job *j, rx_error *err)
 {
     const rx_model *model = j->executor->model;
     rx_pass *pass = &j->worker->pass;
     double start = rx_now();
     rx_arena_reset(&j->worker->sentences);
-    rx_example *examples = *out = RX_TAKE(&pass->host, rx_example, j->count);
+    rx_example *examples = RX_TAKE(&pass->host, rx_example, j->count);
     for (size_t i = 0; i < j->count; i++) {
         rx_example *e = &examples[i];
         *e = (rx_example){.sentence = follows(j->work, j->indices, i) ? e[-1].sentence : NULL};
@@ -89,35 +89,20 @@ static rx_status fetch(rx_example **out, rx_microbatch *microbatch, const job *j
         if (lack) return RX_FAIL(err, RX_EINPUT, RX_LACKS_FORMAT, lack, "the data");
     }
     rx_microbatch_build(microbatch, pass, examples, j->count, &model->options, &j->executor->book,
-                        model->shares_texts && !pass->training);
+                        model->shares_texts);
     j->worker->reading += rx_now() - start;
     return RX_OK;
 }
 
-/* The network's output for a class of the pair as it was given. */
-static size_t output_of(const rx_model *model, const rx_example *e, size_t class)
-{
-    return rx_example_swapped(e, &model->vocabulary)
-               ? rx_vocabulary_mirror(&model->vocabulary, class)
-               : class;
-}
-
-static float *download(rx_pass *pass, rx_mat m)
-{
-    float *host = RX_TAKE(&pass->host, float, m.rows *m.stride);
-    pass->k->download(host, m.data, m.rows * m.stride * sizeof *host);
-    return host;
-}
-
 static void deliver_attention(const job *j, const rx_microbatch *microbatch, rx_mat attention)
 {
-    const float *weights = attention.cols ? download(&j->worker->pass, attention) : NULL;
+    const float *weights =
+        attention.cols ? rx_pass_download(&j->worker->pass, attention).data : NULL;
     const int32_t *start = microbatch->tokens.host.start;
     for (size_t i = 0; i < j->count; i++) {
         float *out = j->attention[j->indices[i]], sum = 0;
         for (int32_t t = start[i]; t < start[i + 1]; t++)
             sum += out[t - start[i]] = weights ? weights[t] : 1;
-        if (j->executor->model->architecture->tag_loss) continue; /* these are tags */
         for (int32_t t = 0; t < start[i + 1] - start[i]; t++) out[t] /= sum;
     }
 }
@@ -126,52 +111,49 @@ static rx_status score_microbatch(rx_pass *pass, void *context, rx_error *err)
 {
     const job *j = context;
     const rx_model *model = j->executor->model;
-    rx_example *examples;
     rx_microbatch microbatch;
-    RX_TRY(fetch(&examples, &microbatch, j, err));
-    rx_output output = model->architecture->forward(model, pass, &microbatch);
-    if (!model->margin && output.scores.cols) pass->k->softmax_rows(output.scores);
-
-    const float *scores = download(pass, output.scores);
-    for (size_t i = 0, classes = output.scores.cols; i < j->count; i++)
-        for (size_t c = 0; c < classes; c++)
-            rx_row(j->scores, j->indices[i])[c] =
-                scores[i * output.scores.stride + output_of(model, &examples[i], c)];
+    RX_TRY(fetch(&microbatch, j, err));
+    rx_output output = rx_network_score(model, pass, &microbatch);
+    rx_mat scores = rx_pass_download(pass, output.scores);
+    for (size_t i = 0; i < j->count; i++)
+        for (size_t c = 0; c < scores.cols; c++)
+            rx_row(j->scores, j->indices[i])[c] = rx_row(
+                scores, i)[rx_example_output(&microbatch.examples[i], &model->vocabulary, c)];
     if (j->attention) deliver_attention(j, &microbatch, output.attention);
     return RX_OK;
 }
 
-static void class_loss(const job *j, rx_pass *pass, const rx_example *examples, rx_output output,
-                       rx_mat losses)
+static void *keep_result(worker *w, const void *values, size_t bytes)
 {
+    void *copy = rx_arena_take(&w->results, bytes + 1, 1, 16);
+    rx_pass_require(&w->pass, copy ? RX_OK : RX_ENOMEM);
+    return memcpy(copy, values, bytes);
+}
+
+static rx_status find_in_microbatch(rx_pass *pass, void *context, rx_error *err)
+{
+    const job *j = context;
     const rx_model *model = j->executor->model;
-    size_t classes = output.scores.cols;
-    float *targets = RX_TAKE(&pass->host, float, j->count *classes);
-    memset(targets, 0, j->count * classes * sizeof *targets);
-    for (size_t i = 0; i < j->count; i++)
-        for (size_t t = 0; t < examples[i].n_targets; t++)
-            targets[i * classes + output_of(model, &examples[i], examples[i].targets[t])] = 1;
-    (model->margin ? pass->k->margin_loss : pass->k->cross_entropy)(
-        losses, output.scores, rx_pass_values(pass, targets, j->count, classes), j->scale);
+    rx_microbatch microbatch;
+    RX_TRY(fetch(&microbatch, j, err));
+    rx_found *found = RX_TAKE(&pass->host, rx_found, j->count);
+    rx_network_find(model, pass, &microbatch, found);
+    size_t row = rx_vocabulary_classes(&model->vocabulary) * sizeof(float);
+    for (size_t i = 0; i < j->count; i++) {
+        rx_found f = found[i];
+        f.mentions = keep_result(j->worker, f.mentions, f.count * sizeof *f.mentions);
+        if (f.scores) f.scores = keep_result(j->worker, f.scores, f.count * (f.count - 1) * row);
+        j->found[j->indices[i]] = f;
+    }
+    return RX_OK;
 }
 
 static rx_status differentiate_microbatch(rx_pass *pass, void *context, rx_error *err)
 {
     const job *j = context;
-    const rx_model *model = j->executor->model;
-    rx_example *examples;
     rx_microbatch microbatch;
-    RX_TRY(fetch(&examples, &microbatch, j, err));
-    rx_output output = model->architecture->forward(model, pass, &microbatch);
-
-    rx_mat losses = rx_pass_matrix(pass, j->count, 1);
-    if (model->architecture->tag_loss)
-        model->architecture->tag_loss(model, pass, &microbatch, output, losses, j->scale);
-    else
-        class_loss(j, pass, examples, output, losses);
-    model->architecture->backward(model, pass, &microbatch, output);
-    const float *loss = download(pass, losses);
-    for (size_t i = 0; i < j->count; i++) j->worker->loss += loss[i];
+    RX_TRY(fetch(&microbatch, j, err));
+    j->worker->loss += rx_network_learn(j->executor->model, pass, &microbatch, j->scale);
     return RX_OK;
 }
 
@@ -212,16 +194,16 @@ static rx_status deal(rx_executor *e, const rx_work *work, rx_error *err)
         for (worker *w = e->workers; !shared && w < e->workers + e->active; w++)
             if (w->load < least->load) least = w;
         least->share.at[least->share.count++] = index;
-        least->load += e->costs.at[index] = shared ? tokens / SHARED_TOKEN_SHARE + 1 : tokens;
+        least->load += e->costs.at[index] = rx_example_cost(tokens, shared);
     }
     for (worker *w = e->workers; w < e->workers + e->active; w++)
-        w->microbatches = rx_max(1, rx_ceil_div(w->load, w->pass.k->microbatch_tokens));
+        w->microbatches = rx_max(1, rx_ceil_div(w->load, e->model->microbatch_tokens));
     return RX_OK;
 }
 
 /* Cuts a worker's share into microbatches of about the same cost, and runs them until it has no
  * more room for deferred products. */
-static void run_share(job j, rx_status (*body)(rx_pass *, void *, rx_error *))
+static void run_share(job j)
 {
     worker *w = j.worker;
     const uint32_t *costs = j.executor->costs.at;
@@ -234,7 +216,7 @@ static void run_share(job j, rx_status (*body)(rx_pass *, void *, rx_error *))
             cost += costs[j.indices[j.count++]];
         w->load -= cost;
         w->microbatches -= w->microbatches > 1;
-        w->status = rx_pass_run(&w->pass, body, &j, &w->error);
+        w->status = rx_pass_run(&w->pass, j.body, &j, &w->error);
         if (j.work->tick) j.work->tick();
     }
 }
@@ -248,17 +230,30 @@ static void score_share(void *context, size_t thread)
     for (size_t i = 0; i < RX_MOST_INPUTS && w->revision != j.executor->model->revision; i++)
         w->pass.projections[i].kept = 0;
     w->revision = j.executor->model->revision;
-    run_share(j, score_microbatch);
+    rx_arena_reset(&w->results);
+    run_share(j);
+}
+
+static rx_status predict(rx_executor *e, job *j, rx_error *err)
+{
+    e->active = threads_worth_using(e, j->work);
+    RX_TRY(deal(e, j->work, err));
+    rx_on_threads(e->active, score_share, j);
+    return outcome(e, err);
 }
 
 rx_status rx_executor_score(rx_executor *executor, rx_mat scores, float *const *attention,
                             const rx_work *work, rx_error *err)
 {
-    executor->active = threads_worth_using(executor, work);
-    RX_TRY(deal(executor, work, err));
-    rx_on_threads(executor->active, score_share,
-                  &(job){executor, work, .scores = scores, .attention = attention});
-    return outcome(executor, err);
+    job j = {executor, work, .scores = scores, .attention = attention, .body = score_microbatch};
+    return predict(executor, &j, err);
+}
+
+rx_status rx_executor_find(rx_executor *executor, rx_found *found, const rx_work *work,
+                           rx_error *err)
+{
+    return predict(executor, &(job){executor, work, .found = found, .body = find_in_microbatch},
+                   err);
 }
 
 /* The first thread's is the one that all share. */
@@ -297,7 +292,7 @@ static void differentiate_share(void *context, size_t thread)
     if (j.first_round) w->status = prepare(j.executor, w, &w->error);
     w->pass.deferred.products.count = w->pass.deferred.floats = 0;
     rx_arena_reset(&w->pass.deferred.memory);
-    run_share(j, differentiate_microbatch);
+    run_share(j);
 }
 
 static rx_status merge_words(rx_pass *pass, void *context, rx_error *err)
@@ -383,7 +378,8 @@ rx_status rx_executor_differentiate(rx_executor *executor, rx_gradient *gradient
     RX_TRY(deal(e, work, err));
     for (bool first = true, last = false; !last; first = false) {
         rx_on_threads(e->active, differentiate_share,
-                      &(job){e, work, .scale = scale, .first_round = first});
+                      &(job){e, work, .body = differentiate_microbatch, .scale = scale,
+                             .first_round = first});
         RX_TRY(outcome(e, err));
         RX_TRY(list_products(e, err));
         last = true;
@@ -424,6 +420,7 @@ void rx_executor_destroy(rx_executor *executor)
         worker *w = &executor->workers[t];
         rx_pass_free(&w->pass);
         rx_arena_free(&w->sentences);
+        rx_arena_free(&w->results);
         free(w->share.at);
     }
     rx_id_cache_free(&executor->book);

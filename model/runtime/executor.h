@@ -5,8 +5,7 @@
  */
 #pragma once
 
-#include "model/model.h"
-#include "model/runtime/microbatch.h"
+#include "model/network.h"
 
 typedef struct {
     size_t count;
@@ -21,6 +20,12 @@ typedef struct {
     void (*tick)(void);
 } rx_work;
 
+/* For balancing work: an example that shares the encoder's pass costs about an eighth. */
+static inline uint32_t rx_example_cost(uint32_t tokens, bool shared)
+{
+    return shared ? tokens / 8 + 1 : tokens;
+}
+
 typedef struct rx_executor rx_executor;
 
 /* Borrows the model. `data` is where the sentences will come from, or NULL. `cache_bytes` bounds
@@ -29,10 +34,15 @@ rx_status rx_executor_create(rx_executor **out, const rx_model *model, const rx_
                              size_t threads, size_t cache_bytes, rx_error *err);
 
 /* Writes scores[count,classes] on the host and, unless `attention` is NULL, each example's weights
- * to attention[i], summing to 1. A tagger has no scores, and writes each token's tag there.
+ * to attention[i], summing to 1.
  * On a CPU an example's results depend on nothing but it and the kernels. */
 rx_status rx_executor_score(rx_executor *executor, rx_mat scores, float *const *attention,
                             const rx_work *work, rx_error *err);
+
+/* For a model that finds mentions: each example is a sentence, and gets found[i], whose arrays last
+ * until the executor's next call. */
+rx_status rx_executor_find(rx_executor *executor, rx_found *found, const rx_work *work,
+                           rx_error *err);
 
 enum { RX_GRADIENT_SPARE = 16 };
 

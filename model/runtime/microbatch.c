@@ -21,12 +21,13 @@ const char *rx_example_lacks(const rx_example *example, const rx_model_options *
     const rx_sentence *s = example->sentence;
     if (options->context_size && options->context_size != s->context_size)
         return "contextual vectors";
-    if (options->architecture == RX_TAGGER) return NULL;
+    if (rx_model_options_find_mentions(options)) return NULL;
     if (options->pos_size && !s->pos) return "POS tags";
     if (options->ner_size && !s->ner) return "NER tags";
     if ((options->hops_size || options->path_size) && !s->heads) return "dependency heads";
     bool typed = mention_of(example, 0)->type.text && mention_of(example, 1)->type.text;
-    if ((options->type_size || (options->mask && vocabulary->typed)) && !typed)
+    if ((options->type_size || options->typed_marks || (options->mask && vocabulary->typed)) &&
+        !typed)
         return "entity types";
     return NULL;
 }
@@ -37,6 +38,18 @@ bool rx_example_swapped(const rx_example *example, const rx_vocabulary *vocabula
            mention_of(example, 0)->tokens.begin > mention_of(example, 1)->tokens.begin;
 }
 
+const rx_mention *rx_example_mention(const rx_example *example, const rx_vocabulary *vocabulary,
+                                     int role)
+{
+    return mention_of(example, role ^ rx_example_swapped(example, vocabulary));
+}
+
+size_t rx_example_output(const rx_example *example, const rx_vocabulary *vocabulary, size_t class)
+{
+    return rx_example_swapped(example, vocabulary) ? rx_vocabulary_mirror(vocabulary, class)
+                                                   : class;
+}
+
 typedef struct {
     rx_microbatch *microbatch;
     rx_pass *pass;
@@ -45,6 +58,7 @@ typedef struct {
     int32_t *start, *text_start, *path_start;
     size_t texts;
     float *context;
+    bool has_pairs;
 } builder;
 
 static void drop_words(const builder *b, int32_t *words, size_t count, uint64_t key, uint64_t draws)
@@ -125,7 +139,9 @@ static void add_example(builder *b, size_t i, const rx_example *e, bool new_text
 {
     rx_microbatch *p = b->microbatch;
     const rx_sentence *s = e->sentence;
+    if (new_text) p->of_text[b->texts] = e;
     if (new_text) add_text(b, s);
+    p->text_of[i] = (int32_t)b->texts - 1;
     int32_t text = b->text_start[b->texts - 1], *words = p->words + text;
     b->start[i + 1] = b->start[i] + (int32_t)s->n_tokens;
     p->last[i] = b->start[i + 1] - 1;
@@ -134,13 +150,12 @@ static void add_example(builder *b, size_t i, const rx_example *e, bool new_text
         p->source[row] = text++;
     }
     rx_span spans[2] = {0};
-    for (int role = 0; role < 2 && b->options->architecture != RX_TAGGER; role++) {
-        const rx_mention *m = mention_of(e, role ^ rx_example_swapped(e, b->book->vocabulary));
+    for (int role = 0; role < 2 && b->has_pairs; role++) {
+        const rx_mention *m = rx_example_mention(e, b->book->vocabulary, role);
         spans[role] = m->tokens;
         add_entity(b, i, role, m, words);
     }
     if (has_trees(b->options)) add_tree(b, i, e, spans, words);
-    drop_words(b, words, s->n_tokens, e->key, WORD_DRAWS);
 }
 
 static void take_arrays(rx_microbatch *p, rx_arena *arena, size_t rows)
@@ -148,12 +163,13 @@ static void take_arrays(rx_microbatch *p, rx_arena *arena, size_t rows)
     int32_t **by_token[] = {&p->sentence_of, &p->offsets[0], &p->offsets[1], &p->hops[0],
                             &p->hops[1],     &p->source,     &p->words,      &p->pos,
                             &p->ner,         &p->path_words};
-    int32_t **by_example[] = {&p->last,     &p->types[0], &p->types[1],
-                              &p->pages[0], &p->pages[1], &p->path_last};
+    int32_t **by_example[] = {&p->last,     &p->types[0],  &p->types[1], &p->pages[0],
+                              &p->pages[1], &p->path_last, &p->text_of};
     float **real[] = {&p->on_path, &p->inside[0], &p->inside[1]};
     for (size_t i = 0; i < RX_COUNT(by_token); i++) *by_token[i] = RX_TAKE(arena, int32_t, rows);
     for (size_t i = 0; i < RX_COUNT(by_example); i++)
         *by_example[i] = RX_TAKE(arena, int32_t, p->count);
+    p->of_text = RX_TAKE(arena, const rx_example *, p->count);
     for (size_t i = 0; i < RX_COUNT(real); i++) *real[i] = RX_TAKE(arena, float, rows);
 }
 
@@ -178,7 +194,7 @@ static void spread_bags(rx_microbatch *p, rx_pass *pass, const rx_example *given
         for (size_t j = 0; j <= given[i].others; j++, e++) {
             *e = given[i];
             e->sentence += j;
-            if (j) e->key = rx_random(e->key, SENTENCE_KEYS, j);
+            if (j) e->text_key = e->key = rx_random(e->key, SENTENCE_KEYS, j);
         }
 }
 
@@ -205,18 +221,26 @@ void rx_microbatch_build(rx_microbatch *microbatch, rx_pass *pass, const rx_exam
                  take_starts(arena, count),
                  take_starts(arena, count),
                  0,
-                 RX_TAKE(arena, float, rows * options->context_size)};
+                 RX_TAKE(arena, float, rows * options->context_size),
+                 !rx_model_options_find_mentions(options)};
     for (size_t i = 0; i < count; i++)
         add_example(&b, i, &examples[i],
                     !share || !i || examples[i].sentence != examples[i - 1].sentence);
 
+    uint64_t *text_keys = RX_TAKE(arena, uint64_t, b.texts);
+    for (size_t t = 0; t < b.texts; t++) {
+        const rx_example *e = microbatch->of_text[t];
+        text_keys[t] = e->text_key;
+        drop_words(&b, microbatch->words + b.text_start[t], e->sentence->n_tokens, e->text_key,
+                   WORD_DRAWS);
+    }
+
     const uint64_t *staged = pass->k->stage(keys, count * sizeof *keys);
     microbatch->singles = rx_pass_sequences(pass, take_starts(arena, count), count, staged);
-    microbatch->tokens = microbatch->texts = rx_pass_sequences(pass, b.start, count, staged);
-    if (b.texts < count)
-        microbatch->texts = rx_pass_sequences(pass, b.text_start, b.texts, NULL);
-    else
-        microbatch->source = NULL;
+    microbatch->tokens = rx_pass_sequences(pass, b.start, count, staged);
+    microbatch->texts = rx_pass_sequences(pass, b.text_start, b.texts,
+                                          pass->k->stage(text_keys, b.texts * sizeof *text_keys));
+    if (b.texts == count) microbatch->source = NULL;
     if (options->context_size)
         microbatch->context =
             rx_pass_values(pass, b.context, microbatch->texts.host.rows, options->context_size);

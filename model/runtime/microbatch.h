@@ -19,6 +19,9 @@ typedef struct {
     /* In training: how many more sentences of its bag follow `sentence` in memory. */
     size_t others;
     const rx_pair *partner; /* a second pair of the sentence, or NULL */
+    /* In training: the key of the encoder's random numbers, the same for examples that share a
+     * pass. */
+    uint64_t text_key;
 } rx_example;
 
 typedef struct {
@@ -35,6 +38,8 @@ typedef struct {
     /* The words. Where examples share a sentence it is here once, and `source` has each token's
      * row among these; otherwise `source` is NULL and texts is the same as tokens. */
     rx_sequences texts;
+    int32_t *text_of;           /* by example */
+    const rx_example **of_text; /* by text: its first example */
     int32_t *source, *words, *pos, *ner;
     rx_mat context; /* staged; no columns without contextual vectors */
 
@@ -57,6 +62,13 @@ const char *rx_example_lacks(const rx_example *example, const rx_model_options *
 
 /* Whether the network sees the pair the other way round, to have it in text order. */
 bool rx_example_swapped(const rx_example *example, const rx_vocabulary *vocabulary);
+
+/* The pair's head (role 0) or tail (role 1), as the network sees it. */
+const rx_mention *rx_example_mention(const rx_example *example, const rx_vocabulary *vocabulary,
+                                     int role);
+
+/* The network's output for a class of the pair as it was given. */
+size_t rx_example_output(const rx_example *example, const rx_vocabulary *vocabulary, size_t class);
 
 /* The examples lack nothing. With `share`, neighbours with one sentence share its words. */
 void rx_microbatch_build(rx_microbatch *microbatch, rx_pass *pass, const rx_example *examples,

@@ -13,7 +13,8 @@ typedef struct {
     float scale; /* the value, the bound, or the deviation */
 } rx_initial;
 
-/* What a tensor's rows or columns stand for, which matters when a model moves to other data. */
+/* What a tensor's rows or columns stand for, which matters when a model moves to other data.
+ * Each RX_COLUMN_ value follows its RX_ROW_ value. */
 typedef enum {
     RX_FIXED,
     RX_ROW_A_STRING,

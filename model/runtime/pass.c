@@ -3,6 +3,7 @@
 #include "base/order.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 rx_status rx_pass_run(rx_pass *pass, rx_status (*body)(rx_pass *, void *, rx_error *),
                       void *context, rx_error *err)
@@ -56,6 +57,12 @@ rx_mat rx_pass_matrix(rx_pass *pass, size_t rows, size_t cols)
     return (rx_mat){rx_pass_floats(pass, rows * stride), rows, cols, stride};
 }
 
+rx_mat rx_pass_host_zeros(rx_pass *pass, size_t rows, size_t cols)
+{
+    float *values = RX_TAKE(&pass->host, float, rows *cols);
+    return rx_mat_of(memset(values, 0, rows * cols * sizeof *values), rows, cols);
+}
+
 const int32_t *rx_pass_ids(rx_pass *pass, const int32_t *host, size_t count)
 {
     return pass->k->stage(host, count * sizeof *host);
@@ -80,6 +87,15 @@ rx_sequences rx_pass_sequences(rx_pass *pass, const int32_t *start, size_t count
     return (rx_sequences){host, staged, keys};
 }
 
+rx_mat rx_pass_download(rx_pass *pass, rx_mat m)
+{
+    if (!pass->k->device || !m.rows) return m;
+    float *host = RX_TAKE(&pass->host, float, m.rows *m.stride);
+    pass->k->download(host, m.data, m.rows * m.stride * sizeof *host);
+    m.data = host;
+    return m;
+}
+
 rx_mat rx_pass_gradient(const rx_pass *pass, rx_mat weight)
 {
     if (weight.cols) weight.data = pass->gradients + (weight.data - pass->weights);
@@ -90,6 +106,15 @@ void rx_drop(rx_pass *pass, rx_mat x, const rx_sequences *rows, uint32_t site)
 {
     if (pass->training && pass->dropout > 0 && x.cols)
         pass->k->dropout(x, &(rx_dropout){rows->staged, rows->keys, site, pass->dropout});
+}
+
+rx_mat rx_dropped_copy(rx_pass *pass, rx_mat x, const rx_sequences *rows, uint32_t site)
+{
+    if (!pass->training) return x;
+    rx_mat copy = rx_pass_matrix(pass, x.rows, x.cols);
+    pass->k->copy(copy, x, RX_SET);
+    rx_drop(pass, copy, rows, site);
+    return copy;
 }
 
 void rx_embed(rx_pass *pass, rx_mat y, rx_mat table, const int32_t *ids)

@@ -63,6 +63,9 @@ static inline rx_mat rx_pass_block(rx_pass *pass, size_t rows, size_t cols)
     return rx_mat_of(rx_pass_floats(pass, rows * cols), rows, cols);
 }
 
+/* A matrix of zeros on the host, with no gaps between its rows. */
+rx_mat rx_pass_host_zeros(rx_pass *pass, size_t rows, size_t cols);
+
 /* Host arrays where kernels can read them. */
 const int32_t *rx_pass_ids(rx_pass *pass, const int32_t *host, size_t count);
 rx_mat rx_pass_values(rx_pass *pass, const float *host, size_t rows, size_t cols);
@@ -71,12 +74,24 @@ rx_mat rx_pass_values(rx_pass *pass, const float *host, size_t rows, size_t cols
 rx_sequences rx_pass_sequences(rx_pass *pass, const int32_t *start, size_t count,
                                const uint64_t *keys);
 
+static inline size_t rx_sequences_longest(const rx_sequences *s)
+{
+    const int32_t *start = s->host.start + s->host.longest[0];
+    return (size_t)(start[1] - start[0]);
+}
+
+/* The same values on the host, to be read only. */
+rx_mat rx_pass_download(rx_pass *pass, rx_mat m);
+
 /* Where the gradient of a dense weight accumulates. */
 rx_mat rx_pass_gradient(const rx_pass *pass, rx_mat weight);
 
 /* Drops values in place, in training only. The same call on their gradient is the backward pass.
  * `site` tells apart the places in a network that drop. */
 void rx_drop(rx_pass *pass, rx_mat x, const rx_sequences *rows, uint32_t site);
+
+/* The same on a copy, or outside training x itself. */
+rx_mat rx_dropped_copy(rx_pass *pass, rx_mat x, const rx_sequences *rows, uint32_t site);
 
 /* y[i] = table[ids[i]] for a dense table, with ids on the host. A table may have no columns. */
 void rx_embed(rx_pass *pass, rx_mat y, rx_mat table, const int32_t *ids);

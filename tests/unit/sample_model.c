@@ -7,20 +7,22 @@
 
 enum { TAGS = 5 };
 
-static void parse(rx_model_options *options, const char *flags)
+static void parse(rx_model *model, const char *flags)
 {
     char line[1024], *argv[128], *rest = line;
     snprintf(line, sizeof line,
              "--word-size 17 --position-size 3 --hidden 9 --pos-size 2 --ner-size 3 --hops-size 2 "
              "--attention-size 5 --path-size 6 --type-size 3 --capsules 3 --filters 19 "
-             "--character-size 4 "
+             "--character-size 4 --head-size 7 --longest-span 3 "
              "--word-dropout 0.2 %s",
              flags);
     int argc = 0;
     while ((argv[argc] = strtok_r(NULL, " ", &rest))) argc++;
     rx_options set = {0};
-    rx_options_add(&set, "", rx_model_option_table, options);
+    rx_model_options options;
+    rx_options_add(&set, "", rx_model_option_table, &options);
     ASSERT_OK(rx_options_parse(&set, argc, argv, &test_error));
+    ASSERT_OK(rx_model_set_options(model, &options, &test_error));
     rx_options_free(&set);
 }
 
@@ -30,11 +32,33 @@ static void fill(rx_table *table, char letter, int count)
         ASSERT_OK(rx_table_add(table, NULL, (char[]){letter, (char)('a' + i)}, 2, &test_error));
 }
 
+/* Its windows are so short that most sentences need several. */
+static void make_transformer(rx_pretrained *p, const char *flags)
+{
+    rx_bytes bytes;
+    ASSERT_OK(rx_file_map(&bytes, RX_FIXTURES "/tokenizers-1/wordpiece.bin", &test_error));
+    ASSERT_OK(rx_tokenizer_parse(&p->tokenizer, bytes, "the tokenizer", &test_error));
+    rx_file_unmap(&bytes);
+    p->config = (rx_transformer_config){.layers = 3,
+                                        .width = 12,
+                                        .heads = 2,
+                                        .inner = 10,
+                                        .pieces = rx_tokenizer_specials(p->tokenizer).count,
+                                        .piece_size = strstr(flags, "electra") ? 5 : 12,
+                                        .positions = 16,
+                                        .epsilon = 1e-5,
+                                        .dropout = 0.1,
+                                        .attention_dropout = 0.2,
+                                        .modern = strstr(flags, "modern"),
+                                        .global_every = 2,
+                                        .local_window = 4};
+}
+
 rx_model *sample_model(const char *flags, const rx_kernels *k, bool inverse)
 {
     rx_model *model = calloc(1, sizeof *model);
     REQUIRE(model, "out of memory");
-    parse(&model->options, flags);
+    parse(model, flags);
     model->k = k;
 
     rx_dataset_info data = {.vocabulary = SAMPLE_WORDS,
@@ -45,21 +69,22 @@ rx_model *sample_model(const char *flags, const rx_kernels *k, bool inverse)
                             .all_pairs = inverse};
     fill(&data.words, 'w', SAMPLE_WORDS);
     fill(&data.tags, 't', TAGS);
-    if (model->options.architecture == RX_TAGGER) {
-        data.has_negative = data.all_pairs = false;
-        fill(&data.labels, 't', (int)(data.train_labels = TAGS));
-    } else {
-        fill(&data.labels, 'r', SAMPLE_LABELS);
-    }
+    fill(&data.types, 't', TAGS);
+    fill(&data.labels, 'r', SAMPLE_LABELS);
+    rx_network network = rx_network_of(&model->options);
+    unsigned needs = RX_NEEDS_WORDS | RX_NEEDS_MASKS * model->options.mask |
+                     RX_NEEDS_TYPES * !!network.mention_head |
+                     RX_NEEDS_LABELS * !!network.pair_head;
+    if (rx_model_options_pretrained(&model->options)) make_transformer(&model->pretrained, flags);
     if (model->options.wikipedia_size) { /* for the unknown, and for two of the types */
         for (const char *key = "?\0TYPE/ta\0TYPE/tb\0"; *key; key += strlen(key) + 1)
             ASSERT_OK(rx_table_add(&model->vocabulary.pages, NULL, key, strlen(key), &test_error));
     }
-    ASSERT_OK(
-        rx_vocabulary_build(&model->vocabulary, &data, NULL, model->options.mask, &test_error));
+    ASSERT_OK(rx_vocabulary_build(&model->vocabulary, &data, NULL, needs, &test_error));
     rx_table_free(&data.words);
     rx_table_free(&data.tags);
     rx_table_free(&data.labels);
+    rx_table_free(&data.types);
 
     ASSERT_OK(rx_model_declare(model, &test_error));
     ASSERT_OK(rx_params_allocate(&model->params, true, &test_error));
@@ -109,7 +134,9 @@ static rx_sentence *random_sentence(rx_rng *random, size_t longest, size_t pairs
         size_t end = rx_min(n, begin + 1 + rx_rng_below(random, 3));
         s->mentions[i] = (rx_mention){.tokens = {(uint32_t)begin, (uint32_t)end},
                                       .type = random_word(random, 't', TAGS, arena)};
-        if (i) s->pairs[i - 1] = (rx_pair){.head = i - 1, .tail = i};
+        rx_label *label = RX_TAKE(arena, rx_label, 1);
+        *label = (rx_label){random_word(random, 'r', SAMPLE_LABELS, arena), i % 2};
+        if (i) s->pairs[i - 1] = (rx_pair){i - 1, i, 1, label};
     }
     return s;
 }
@@ -126,8 +153,12 @@ void sample_sentences(sample_batch *batch, uint64_t seed, size_t sentences, size
         batch->tokens[i] = (uint32_t)s->n_tokens;
         batch->same_text[i] = i % pairs > 0;
         batch->targets[i] = (uint32_t)rx_rng_below(&random, SAMPLE_LABELS);
-        batch->examples[i] =
-            (rx_example){s, i % pairs, seed + i, &batch->targets[i], .n_targets = 1};
+        batch->examples[i] = (rx_example){s,
+                                          i % pairs,
+                                          seed + i,
+                                          &batch->targets[i],
+                                          .n_targets = 1,
+                                          .text_key = seed + i / pairs};
     }
     batch->work = (rx_work){sentences * pairs, batch->tokens,   batch->same_text,
                             rx_fetch_listed,   batch->examples, NULL};

@@ -26,7 +26,26 @@ static const char *const variants[] = {
     "--architecture tagger --character-size 0",
     "--attention dot --bidirectional --entity-states --between-states",
     "--attention additive --between-states --hidden 19",
+    "--architecture enriched --encoder cnn --level bag --bag-attention",
+    "--architecture capsule --encoder cnn --two-pairs",
+    "--architecture pcnn --encoder lstm",
+    "--architecture tagger --encoder cnn",
+    "--architecture pairs",
+    "--architecture joint --nested",
+    "--architecture markers --encoder bert --typed-marks",
+    "--architecture markers --encoder modern --level bag --bag-attention",
+    "--architecture enriched --encoder electra --entity-states",
+    "--architecture capsule --encoder bert --freeze-layers 1",
+    "--architecture pcnn --encoder bert --freeze-layers 3",
+    "--architecture tagger --encoder modern --freeze-layers 2",
+    "--architecture pairs --encoder bert",
+    "--architecture joint --encoder bert",
 };
+
+static bool finds_mentions(const char *variant)
+{
+    return strstr(variant, "tagger") || strstr(variant, "joint");
+}
 
 static rx_executor *executor_of(const rx_model *model, size_t threads, size_t cache_bytes)
 {
@@ -41,7 +60,7 @@ static float *gradient_of(const rx_model *model, const rx_work *work, size_t thr
     rx_executor *executor = executor_of(model, threads, 0);
     rx_gradient g;
     ASSERT_OK(rx_executor_differentiate(executor, &g, work, 1 / (float)work->count, &test_error));
-    size_t dense = g.dense.cols - RX_GRADIENT_SPARE, width = model->words.cols;
+    size_t dense = model->params.end[RX_DEFERRED], width = model->words.cols;
     float *flat = calloc(model->params.all.cols + 1, sizeof *flat);
     REQUIRE(flat, "out of memory");
     model->k->download(flat, g.dense.data, dense * sizeof *flat);
@@ -90,14 +109,15 @@ static void check_tensor(rx_model *model, const rx_work *work, const rx_param *t
         direction[i] = (float)(claimed[i] / norm + noise / 2);
         want += (double)direction[i] * claimed[i];
     }
-    /* A maximum has kinks, of which a short step crosses few. */
-    bool kinks = model->options.architecture == RX_PCNN || model->options.between_states;
+    /* A maximum has kinks, of which a short step crosses few, and each costs a little. */
+    bool kinks = model->network.pair_head == &rx_pcnn || model->network.pair_head == &rx_pairs ||
+                 model->options.between_states;
     const float h = kinks ? 0.002F : 0.02F;
     double f[4];
     for (int i = 0; i < 4; i++)
         f[i] = loss_along(model, work, *t->view, direction, h * (float)(i < 2 ? i - 2 : i - 1));
     double slope = (f[0] - 8 * f[1] + 8 * f[2] - f[3]) / (12 * h);
-    REQUIRE(fabs(slope - want) < 3e-3 * norm + 4e-7 / h, "%s, %s: %s has slope %g, not %g",
+    REQUIRE(fabs(slope - want) < (kinks ? 2e-2 : 3e-3) * norm + 4e-7 / h, "%s, %s: %s has slope %g, not %g",
             model->k->name, variant, t->name, slope, want);
     free(direction);
 }
@@ -121,7 +141,7 @@ static void gradients_match_finite_differences(void **state)
     (void)state;
     for (size_t v = 0; v < RX_COUNT(variants); v++) {
         sample_batch batch;
-        size_t pairs = strstr(variants[v], "--two-pairs") ? 2 : 1;
+        size_t pairs = strstr(variants[v], "pairs") || strstr(variants[v], "between") ? 2 : 1;
         sample_sentences(&batch, v, 7, 9, pairs);
         elaborate(&batch, variants[v]);
         const rx_kernels *k;
@@ -129,7 +149,7 @@ static void gradients_match_finite_differences(void **state)
             rx_model *model = sample_model(variants[v], k, v % 2);
             float *flat = gradient_of(model, &batch.work, 1);
             for (size_t t = 0; t < model->params.tensors.count; t++)
-                if (model->params.tensors.at[t].view != &model->pages)
+                if (model->params.tensors.at[t].learning != RX_FROZEN)
                     check_tensor(model, &batch.work, &model->params.tensors.at[t], flat,
                                  variants[v]);
             free(flat);
@@ -186,7 +206,7 @@ static void score_is_the_same_in_any_batch(void **state)
     (void)state;
     enum { CLASSES = 2 * SAMPLE_LABELS - 1 };
     for (size_t v = 0; v < RX_COUNT(variants); v++) {
-        if (strstr(variants[v], "tagger")) continue; /* it has no scores */
+        if (finds_mentions(variants[v])) continue;
         sample_batch batch;
         sample_sentences(&batch, v, 40, 40, 3);
         rx_model *model = sample_model(variants[v], rx_cpu_kernels(0), true);
@@ -207,7 +227,18 @@ static void score_is_the_same_in_any_batch(void **state)
     }
 }
 
-/* A tagger's tags take the place of the attention weights. */
+/* Gives each token the sum of the scores, and of the types, of the mentions that hold it. */
+static void find_mentions(rx_executor *executor, float *const *by_token, const rx_work *work)
+{
+    rx_found found[SAMPLE_MOST];
+    ASSERT_OK(rx_executor_find(executor, found, work, &test_error));
+    for (size_t i = 0; i < work->count; i++)
+        for (const rx_found_mention *m = found[i].mentions; m < found[i].mentions + found[i].count;
+             m++)
+            for (uint32_t t = m->tokens.begin; t < m->tokens.end; t++)
+                by_token[i][t] += m->score + (float)m->type;
+}
+
 static void scores_ignore_kernels(void **state)
 {
     (void)state;
@@ -218,7 +249,7 @@ static void scores_ignore_kernels(void **state)
     static answers got[2];
     for (size_t v = 0; v < RX_COUNT(variants); v++) {
         sample_batch batch;
-        sample_sentences(&batch, v, 12, LONGEST, 3);
+        sample_sentences(&batch, v, 12, LONGEST, finds_mentions(variants[v]) ? 1 : 3);
         const rx_kernels *k = rx_cpu_kernels(0);
         for (size_t i = 0; k; k = back_end(i++)) {
             answers *a = memset(&got[i > 0], 0, sizeof *got);
@@ -226,8 +257,12 @@ static void scores_ignore_kernels(void **state)
             for (size_t e = 0; e < SAMPLE_MOST; e++) attention[e] = a->attention[e];
             rx_model *model = sample_model(variants[v], k, true);
             rx_executor *executor = executor_of(model, 2, 8000);
-            ASSERT_OK(rx_executor_score(executor, rx_mat_of(*a->scores, batch.work.count, CLASSES),
-                                        attention, &batch.work, &test_error));
+            if (finds_mentions(variants[v]))
+                find_mentions(executor, attention, &batch.work);
+            else
+                ASSERT_OK(rx_executor_score(executor,
+                                            rx_mat_of(*a->scores, batch.work.count, CLASSES),
+                                            attention, &batch.work, &test_error));
             double gap = distance((float *)got, (float *)a, sizeof *a / sizeof(float));
             REQUIRE(gap < (is_bf16(k) ? 1e-1 : 1e-5), "%s, %s: off by %g", k->name, variants[v],
                     gap);

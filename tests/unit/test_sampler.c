@@ -98,10 +98,10 @@ static void every_example_comes_once_in_each_epoch(void **state)
     for (size_t round = 0; round < 6; round++) {
         rx_sampler_options options = {1 + rx_rng_below(&draws, round < 4 ? 300 : 50000),
                                       1 + rx_rng_below(&draws, 60), 1};
-        rx_level level = round % 2 ? RX_BAG_LEVEL : RX_SENTENCE_LEVEL;
+        rx_sampling level = round % 2 ? RX_BY_BAG : RX_BY_EXAMPLE;
         rx_sampler *sampler;
         ASSERT_OK(rx_sampler_create(&sampler, data, level, &options, &test_error));
-        assert_int_equal(rx_sampler_units(sampler), level == RX_BAG_LEVEL ? BAGS : EXAMPLES);
+        assert_int_equal(rx_sampler_units(sampler), level == RX_BY_BAG ? BAGS : EXAMPLES);
         walk(&one, sampler, options.batch_size, round, round);
         assert_int_equal(one.count, EXAMPLES);
         rx_sampler_destroy(sampler);
@@ -112,7 +112,7 @@ static void the_order_depends_on_seed_and_step_alone(void **state)
 {
     (void)state;
     rx_sampler *sampler;
-    ASSERT_OK(rx_sampler_create(&sampler, data, RX_SENTENCE_LEVEL, &(rx_sampler_options){50, 1, 1},
+    ASSERT_OK(rx_sampler_create(&sampler, data, RX_BY_EXAMPLE, &(rx_sampler_options){50, 1, 1},
                                 &test_error));
     walk(&one, sampler, 50, 1, 0);
     for (size_t change = 0; change < 2; change++) {
@@ -136,7 +136,7 @@ static void pools_put_like_lengths_together(void **state)
 {
     (void)state;
     rx_sampler *sampler;
-    ASSERT_OK(rx_sampler_create(&sampler, data, RX_SENTENCE_LEVEL, &(rx_sampler_options){50, 50, 1},
+    ASSERT_OK(rx_sampler_create(&sampler, data, RX_BY_EXAMPLE, &(rx_sampler_options){50, 50, 1},
                                 &test_error));
     walk(&one, sampler, 50, 1, 0);
     /* 16 pools, each with 6 places where the length changes, and the short last batch. */
@@ -148,8 +148,8 @@ static void each_epoch_has_all_positives_and_other_negatives(void **state)
 {
     (void)state;
     rx_sampler *sampler;
-    ASSERT_OK(rx_sampler_create(&sampler, data, RX_SENTENCE_LEVEL,
-                                &(rx_sampler_options){64, 1, 0.8}, &test_error));
+    ASSERT_OK(rx_sampler_create(&sampler, data, RX_BY_EXAMPLE, &(rx_sampler_options){64, 1, 0.8},
+                                &test_error));
     walk(&one, sampler, 64, 1, 0);
     walk(&other, sampler, 64, 1, 1);
     size_t negatives = 0, kept = 0, twice = 0;

@@ -9,6 +9,13 @@ typedef struct {
     uint32_t first, count;
 } rx_unit;
 
+/* Whether two units are pairs of one sentence. */
+static inline bool rx_units_share_sentence(rx_unit a, rx_unit b)
+{
+    return a.frame == b.frame && a.count == 1 && b.count == 1 &&
+           a.first - rx_frame_pair(a.frame, a.first) == b.first - rx_frame_pair(b.frame, b.first);
+}
+
 typedef struct {
     const rx_unit *units;
     size_t count; /* at least 1 */

@@ -54,7 +54,13 @@ rx_status rx_instances_build(rx_instances *l, const rx_global_batch *batch, cons
                                 .target = (uint32_t)l->targets.count,
                                 .candidate = (uint32_t)l->candidates.count};
         l->sentences += unit->count;
+        if (model->network.mention_head) { /* it reads its targets from the sentence */
+            instance.key = instance.text_key = rx_random(key, u, 0);
+            RX_TRY(RX_PUSH(l->all, err, instance));
+            continue;
+        }
         RX_TRY(add_targets(l, instance.target, unit, &model->vocabulary, err));
+        instance.same_text = model->shares_texts && u && rx_units_share_sentence(unit[-1], *unit);
         rx_rng random = {key, (uint64_t)(u + 1) << 32};
         if (model->options.two_pairs && rx_rng_below(&random, 2)) {
             rx_unit partner = partner_of(unit);
@@ -70,14 +76,19 @@ rx_status rx_instances_build(rx_instances *l, const rx_global_batch *batch, cons
         for (uint32_t i = 0; instance.choices > 1 && i < unit->count; i++)
             RX_TRY(RX_PUSH(l->candidates, err,
                            (rx_instance){.frame = unit->frame, .example = unit->first + i}));
-        instance.n_targets = model->margin ? (uint32_t)l->targets.count - instance.target : 1;
+        instance.n_targets =
+            model->loss != RX_SOFTMAX_LOSS ? (uint32_t)l->targets.count - instance.target : 1;
         for (; instance.target < l->targets.count; instance.target += instance.n_targets) {
             instance.key = rx_random(key, u, l->targets.at[instance.target]);
+            instance.text_key =
+                instance.same_text ? l->all.at[l->all.count - 1].text_key : instance.key;
             instance.merit = (uint32_t)l->merits.count;
             l->merits.count += instance.choices > 1 ? unit->count : 0;
             RX_TRY(RX_PUSH(l->all, err, instance));
+            instance.same_text = model->shares_texts && unit->count == 1;
         }
     }
+    RX_TRY(RX_RESERVE(l->targets, 1, err));
     return RX_RESERVE(l->merits, l->merits.count, err);
 }
 
@@ -86,10 +97,13 @@ static rx_status fetch(void *context, size_t index, rx_example *example, rx_aren
 {
     const rx_instances *l = context;
     const rx_instance *instance = &l->dealt[l->mine.at[index]];
-    rx_sentence *s = RX_TAKE(arena, rx_sentence, 1 + instance->others);
-    if (!s) return RX_NO_MEMORY(err, "a sentence");
-    for (size_t i = 0; i <= instance->others; i++)
-        RX_TRY(rx_frame_sentence(s + i, instance->frame, instance->example + i, arena, err));
+    const rx_sentence *s = example->sentence;
+    if (!s) {
+        rx_sentence *bag = RX_TAKE(arena, rx_sentence, 1 + instance->others);
+        if (!(s = bag)) return RX_NO_MEMORY(err, "a sentence");
+        for (size_t i = 0; i <= instance->others; i++)
+            RX_TRY(rx_frame_sentence(bag + i, instance->frame, instance->example + i, arena, err));
+    }
     size_t pair = rx_frame_pair(instance->frame, instance->example);
     *example = (rx_example){s,
                             pair,
@@ -97,7 +111,8 @@ static rx_status fetch(void *context, size_t index, rx_example *example, rx_aren
                             l->targets.at + instance->target,
                             instance->n_targets,
                             instance->others,
-                            instance->coupled ? &s->pairs[pair ^ 1] : NULL};
+                            instance->coupled ? &s->pairs[pair ^ 1] : NULL,
+                            instance->text_key};
     return RX_OK;
 }
 
@@ -117,18 +132,27 @@ static rx_status deal(rx_instances *l, rx_work *work, const rx_instance *list, s
     RX_TRY(RX_RESERVE(l->hands, count, err));
     RX_TRY(RX_RESERVE(l->mine, count, err));
     RX_TRY(RX_RESERVE(l->loads, rx_group_size(group), err));
-    for (size_t i = 0; i < count; i++) l->tokens.at[i] = tokens_of(&list[i]);
-    rx_order_largest_first(l->order.at, l->tokens.at, count);
-    rx_deal(l->hands.at, l->loads.at, rx_group_size(group), l->order.at, l->tokens.at, count);
+    RX_TRY(RX_RESERVE(l->costs, count, err));
+    RX_TRY(RX_RESERVE(l->same_text, count, err));
+    /* The first instance of a text carries the cost of all, and the others go where it goes. */
+    for (size_t i = 0, first = 0; i < count; i++) {
+        if (!list[i].same_text) first = i;
+        l->costs.at[i] = 0;
+        l->costs.at[first] += rx_example_cost(tokens_of(&list[i]), list[i].same_text);
+    }
+    rx_order_largest_first(l->order.at, l->costs.at, count);
+    rx_deal(l->hands.at, l->loads.at, rx_group_size(group), l->order.at, l->costs.at, count);
 
     l->dealt = list;
     l->mine.count = 0;
-    for (size_t i = 0, rank = rx_group_rank(group); i < count; i++)
-        if (l->hands.at[i] == rank) {
-            l->tokens.at[l->mine.count] = l->tokens.at[i];
-            l->mine.at[l->mine.count++] = (uint32_t)i;
-        }
-    *work = (rx_work){l->mine.count, l->tokens.at, NULL, fetch, l, rx_group_beat};
+    for (size_t i = 0, rank = rx_group_rank(group); i < count; i++) {
+        if (list[i].same_text) l->hands.at[i] = l->hands.at[i - 1];
+        if (l->hands.at[i] != rank) continue;
+        l->tokens.at[l->mine.count] = tokens_of(&list[i]);
+        l->same_text.at[l->mine.count] = list[i].same_text;
+        l->mine.at[l->mine.count++] = (uint32_t)i;
+    }
+    *work = (rx_work){l->mine.count, l->tokens.at, l->same_text.at, fetch, l, rx_group_beat};
     return RX_OK;
 }
 
@@ -175,7 +199,8 @@ rx_status rx_instances_share(rx_instances *l, rx_work *work, const rx_group *gro
 
 void rx_instances_free(rx_instances *l)
 {
-    void *arrays[] = {l->all.at,  l->candidates.at, l->targets.at, l->merits.at, l->scores.at,
-                      l->mine.at, l->tokens.at,     l->order.at,   l->hands.at,  l->loads.at};
+    void *arrays[] = {l->all.at,    l->candidates.at, l->targets.at, l->merits.at,
+                      l->scores.at, l->mine.at,       l->tokens.at,  l->order.at,
+                      l->hands.at,  l->loads.at,      l->costs.at,   l->same_text.at};
     for (size_t i = 0; i < RX_COUNT(arrays); i++) free(arrays[i]);
 }

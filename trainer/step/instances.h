@@ -1,8 +1,8 @@
 /* trainer/step/instances.h: turn a batch into instances, each one sentence and the classes to learn
  * from it.
  *
- * A unit's targets are its relations, or the negative label if it has none. A margin model learns
- * them all in one instance, and a softmax model has an instance for each. Where a bag has several
+ * A unit's targets are its relations, or the negative label if it has none. A softmax model has
+ * an instance for each, and any other learns them all in one. Where a bag has several
  * sentences, an instance takes the one that scores its targets highest, the earliest of equals,
  * unless the model attends to them all. A model of two pairs is shown a pair's partner
  * (model/predict/pair_assignment.h) half of the time, and then learns the targets of both. */
@@ -20,7 +20,8 @@ typedef struct {
     uint32_t candidate, merit;  /* where its choices, and their merits, start */
     uint32_t others;            /* the examples after it that are attended to as well */
     bool coupled;
-    uint64_t key;
+    bool same_text; /* as the instance before it, with which it shares a pass of the encoder */
+    uint64_t key, text_key;
 } rx_instance;
 
 /* Starts zeroed, and keeps its memory from step to step. */
@@ -32,7 +33,8 @@ typedef struct {
 
     /* This rank's share of the list that was dealt last. */
     const rx_instance *dealt;
-    RX_ARRAY(uint32_t) mine, tokens, order, hands;
+    RX_ARRAY(uint32_t) mine, tokens, order, hands, costs;
+    RX_ARRAY(bool) same_text;
     RX_ARRAY(uint64_t) loads;
 } rx_instances;
 

@@ -23,7 +23,7 @@ typedef struct {
 
 struct rx_sampler {
     const rx_dataset *data;
-    rx_level level;
+    rx_sampling sampling;
     rx_sampler_options options;
     size_t n_frames, n_units, window_size;
     quota *quotas;
@@ -44,12 +44,12 @@ static rx_detail detail_for(const rx_sampler *p)
 
 static size_t units_in(const rx_sampler *p, const rx_frame *frame)
 {
-    return p->level == RX_BAG_LEVEL ? frame->n_bags : frame->n_examples;
+    return p->sampling == RX_BY_BAG ? frame->n_bags : frame->n_examples;
 }
 
 static rx_unit unit_at(const rx_sampler *p, const rx_frame *frame, size_t i)
 {
-    if (p->level == RX_SENTENCE_LEVEL) return (rx_unit){frame, (uint32_t)i, 1};
+    if (p->sampling != RX_BY_BAG) return (rx_unit){frame, (uint32_t)i, 1};
     return (rx_unit){frame, frame->bag_start[i], frame->bag_start[i + 1] - frame->bag_start[i]};
 }
 
@@ -92,19 +92,19 @@ static rx_status count_units(rx_sampler *p, rx_error *err)
     if (!p->quotas || !p->frame_order) return RX_NO_MEMORY(err, "the batch plan");
     for (size_t f = 0; f < p->n_frames; f++)
         p->quotas[f].units =
-            p->level == RX_BAG_LEVEL ? train->frames[f].bags : train->frames[f].examples;
+            p->sampling == RX_BY_BAG ? train->frames[f].bags : train->frames[f].examples;
     if (p->options.keep_negatives < 1) RX_TRY(ration_negatives(p, err));
     for (size_t f = 0; f < p->n_frames; f++) p->n_units += p->quotas[f].units;
     return p->n_units ? RX_OK : RX_FAIL(err, RX_EINPUT, "there are no examples to train on");
 }
 
-rx_status rx_sampler_create(rx_sampler **out, const rx_dataset *data, rx_level level,
+rx_status rx_sampler_create(rx_sampler **out, const rx_dataset *data, rx_sampling sampling,
                             const rx_sampler_options *options, rx_error *err)
 {
     *out = NULL;
     rx_sampler *p = calloc(1, sizeof *p);
     if (!p) return RX_NO_MEMORY(err, "the batch plan");
-    *p = (rx_sampler){.data = data, .level = level, .options = *options};
+    *p = (rx_sampler){.data = data, .sampling = sampling, .options = *options};
     p->window_size = rx_round_up(LEAST_WINDOW, options->batch_size * options->length_pool);
     rx_status s = count_units(p, err);
     if (s == RX_OK)
@@ -146,7 +146,8 @@ static rx_status take_frame(rx_sampler *p, size_t f, size_t at, size_t begin, rx
             wanted--;
         }
         if (at++ < begin) continue;
-        size_t place = rx_rng_below(shuffle, p->count + 1);
+        size_t place =
+            p->sampling == RX_BY_SENTENCE ? p->count : rx_rng_below(shuffle, p->count + 1);
         if (place != p->count) p->units[p->count] = p->units[place];
         p->units[place] = unit;
         p->count++;
@@ -171,6 +172,21 @@ static int by_key(const void *a, const void *b)
 {
     uint64_t x = ((const keyed_unit *)a)->key, y = ((const keyed_unit *)b)->key;
     return (x > y) - (x < y);
+}
+
+/* Shuffles the window, which is in the order of its frames, by whole sentences. */
+static rx_status shuffle_sentences(rx_sampler *p, rx_rng *shuffle, rx_error *err)
+{
+    keyed_unit *keyed = RX_TAKE(&p->memory, keyed_unit, p->count);
+    if (!keyed) return RX_NO_MEMORY(err, "a window of examples");
+    for (size_t i = 0, key = 0; i < p->count; i++) {
+        if (!i || !rx_units_share_sentence(p->units[i - 1], p->units[i]))
+            key = rx_rng_below(shuffle, UINT32_MAX);
+        keyed[i] = (keyed_unit){key << 32 | (uint32_t)i, p->units[i]};
+    }
+    qsort(keyed, p->count, sizeof *keyed, by_key);
+    for (size_t i = 0; i < p->count; i++) p->units[i] = keyed[i].unit;
+    return RX_OK;
 }
 
 /* Sorts each pool of full batches by length. An epoch's short last batch stays a random one. */
@@ -214,6 +230,7 @@ static rx_status load_window(rx_sampler *p, rx_error *err)
     }
     if (p->count != end - begin)
         return RX_FAIL(err, RX_EINPUT, "the training shards do not match their manifest");
+    if (p->sampling == RX_BY_SENTENCE) RX_TRY(shuffle_sentences(p, &shuffle, err));
 
     rx_rng batches = stream_for(p, RX_RANDOM_BATCHES, p->window.number);
     rx_rng_permutation(&batches, p->batch_order, full_batches);

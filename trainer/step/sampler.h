@@ -5,7 +5,7 @@
  * whatever the size of DATA. Use from one thread. */
 #pragma once
 
-#include "model/options.h"
+#include "base/options.h"
 #include "trainer/step/global_batch.h"
 
 #define RX_SAMPLER_OPTIONS(X) \
@@ -19,10 +19,14 @@ typedef struct {
 
 extern const rx_option rx_sampler_option_table[];
 
+/* What is shuffled. By sentence, a batch still counts examples, but a sentence's pairs follow one
+ * another, so that one pass of the encoder serves them. */
+typedef enum { RX_BY_EXAMPLE, RX_BY_BAG, RX_BY_SENTENCE } rx_sampling;
+
 typedef struct rx_sampler rx_sampler;
 
 /* Borrows data. Reads it once if negatives are sampled. *out is NULL on failure. */
-rx_status rx_sampler_create(rx_sampler **out, const rx_dataset *data, rx_level level,
+rx_status rx_sampler_create(rx_sampler **out, const rx_dataset *data, rx_sampling sampling,
                             const rx_sampler_options *options, rx_error *err);
 
 /* Of each epoch, whose last batch may be short. Both are at least 1. */
