@@ -39,7 +39,7 @@ struct rx_sampler {
 
 static rx_detail detail_for(const rx_sampler *p)
 {
-    return p->level == RX_BAG_LEVEL ? RX_IN_BAGS : RX_FOR_TRAINING;
+    return p->sampling == RX_BY_BAG ? RX_IN_BAGS : RX_FOR_TRAINING;
 }
 
 static size_t units_in(const rx_sampler *p, const rx_frame *frame)
