@@ -17,7 +17,9 @@ from harness import command, json_lines, relix, write_lines
 os.environ.setdefault("OMPI_MCA_odls_base_sigkill_timeout", "0")
 
 CUES = {"born_in": "born", "works_for": "joined", "owns": "bought", "NA": "saw"}
-SMALL = ["--hidden", 8, "--word-size", 12, "--attention-size", 8, "--capsules", 4, "--batch-size", 16, "--threads", 1]
+SMALL = ["--word-size", 12, "--batch-size", 16, "--threads", 1]
+# A model refuses a size that it lacks. These are by the preset's first word; any other has just --hidden.
+SIZES = {"capsule": ["--hidden", 8, "--capsules", 4], "pcnn": [], "enriched": ["--hidden", 8, "--attention-size", 8]}
 # A batch that four threads compute in stages, and a rate at which a lost row would show.
 LONG_STEP = ["--optimiser", "sgd", "--learning-rate", 20, "--batch-size", 3000]
 
@@ -57,7 +59,8 @@ def few_sentences(rng):
 
 
 def train_args(data, run, *options):
-    return ["train", data, "--out", run, *SMALL, *options]
+    preset = options[options.index("--preset") + 1] if "--preset" in options else ""
+    return ["train", data, "--out", run, *SMALL, *SIZES.get(preset.split("-")[0], ["--hidden", 8]), *options]
 
 
 def train(data, run, *options, **how):
