@@ -185,6 +185,7 @@ void rx_options_add(rx_options *set, const char *heading, const rx_option *table
         slot *s = &set->slots[set->count++];
         *s = (slot){o, heading, (char *)values + o->offset, RX_FROM_DEFAULT};
         if (o->kind == RX_KIND_list) *(rx_opt_list *)s->value = (rx_opt_list){0};
+        if (o->kind == RX_KIND_real && !*o->initial) continue;
         rx_error err;
         __attribute__((unused)) rx_status status = assign(set, s, o->initial, &err);
         assert(status == RX_OK);

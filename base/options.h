@@ -23,7 +23,7 @@
 /* The kinds of option, and what the fourth column means for each. */
 typedef bool rx_opt_flag;        /* --name, --no-name; the column is empty */
 typedef size_t rx_opt_count;     /* "least..most" */
-typedef double rx_opt_real;      /* "least..most" */
+typedef double rx_opt_real;      /* "least..most"; without a default, ask rx_options_source */
 typedef double rx_opt_seconds;   /* 90, 45s, 3h50m; "least..most" */
 typedef int rx_opt_choice;       /* "a|b|c"; the value is the position, plus N for a last "c:N" */
 typedef const char *rx_opt_text; /* the placeholder in --help; an empty value is NULL */

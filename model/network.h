@@ -106,9 +106,7 @@ struct rx_model {
     void *encoder_layers, *mention_layers, *pair_layers;
     rx_arena memory; /* of those, and of the options' text */
     rx_decision decision;
-    const struct rx_assigner *assigner; /* borrowed, or NULL; see couples.h */
-    const struct rx_ensemble *taggers;  /* borrowed, or NULL: they find the mentions for it */
-    uint64_t revision;                  /* counts changes to the weights */
+    uint64_t revision; /* counts changes to the weights */
 
     /* Set by the encoder's and the heads' `declare`. */
     rx_mat words; /* the sparse table, of words or word pieces */

@@ -8,8 +8,8 @@
 
 /* Writes rx_report's document. `paths` has the runs, and then the folders of --data. */
 RELIX_API relix_status relix_report(relix_answers *out, const char **paths, size_t n_runs,
-                                    size_t n_data, const char *split, size_t threads,
-                                    relix_error *error);
+                                    size_t n_data, const char *split, const char *tagger,
+                                    size_t threads, relix_error *error);
 
 /* As rx_reader_open, taking records without mentions too, and rx_reader_close. `format` may be
  * NULL. */

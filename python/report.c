@@ -2,9 +2,9 @@
 #include "python/binding.h"
 
 relix_status relix_report(relix_answers *out, const char **paths, size_t n_runs, size_t n_data,
-                          const char *split, size_t threads, relix_error *error)
+                          const char *split, const char *tagger, size_t threads, relix_error *error)
 {
-    rx_report_request request = {{paths, n_runs}, {paths + n_runs, n_data}, split, threads};
+    rx_report_request request = {{paths, n_runs}, {paths + n_runs, n_data}, split, tagger, threads};
     json_object *report;
     rx_error err;
     rx_status s = rx_report(&report, &request, &err);

@@ -12,7 +12,7 @@ typedef struct {
 #define RX_OPTION_OWNER eval_options
 static const rx_option table[] = {EVAL_OPTIONS(RX_OPTION_ROW){0}};
 
-static rx_status score_split(rx_verdict *verdict, const rx_using *u, const char *path,
+static rx_status score_split(json_object **scores, const rx_using *u, const char *path,
                              rx_split split, rx_group *world, rx_error *err)
 {
     rx_dataset *data;
@@ -22,27 +22,10 @@ static rx_status score_split(rx_verdict *verdict, const rx_using *u, const char 
                     rx_split_names[split]);
     if (s == RX_OK && u->context)
         s = RX_FAIL(err, RX_EINPUT, "--context goes with a file; DATA holds its own vectors");
-    if (s == RX_OK && rx_predictor_tags(&u->predictor)) s = rx_dataset_by_sentence(data, err);
     s = rx_group_agree(world, s, err);
-    if (s == RX_OK) s = rx_evaluate_split(verdict, &u->how, data, split, world, err);
+    if (s == RX_OK) s = rx_evaluate_split(scores, &u->how, data, split, world, err);
     rx_dataset_close(data);
     return s;
-}
-
-static void print_scores(json_object *scores)
-{
-    static const char *const parts[][2] = {
-        {"entities", "Entities"},
-        {"in_graph", "Pairs that are in the graph"},
-        {"not_in_graph", "Pairs that are not"},
-    };
-    rx_scores_print(stdout, scores);
-    for (size_t i = 0; i < RX_COUNT(parts); i++) {
-        json_object *part = rx_json_get(scores, parts[i][0], json_type_object);
-        if (!part) continue;
-        printf("\n%s:\n", parts[i][1]);
-        rx_scores_print(stdout, part);
-    }
 }
 
 static rx_status run(rx_call *call, rx_error *err)
@@ -54,20 +37,20 @@ static rx_status run(rx_call *call, rx_error *err)
 
     size_t models = call->options.arguments.count - 1;
     const char *path = call->options.arguments.at[models];
-    bool folder = rx_is_folder(path);
+    bool folder = rx_is_dataset(path);
     rx_group_broadcast(call->world, &folder, sizeof folder);
-    rx_verdict verdict = {0};
+    json_object *scores = NULL;
     rx_status s = rx_using_load(&u, call, models, err);
     if (s == RX_OK)
-        s = folder ? score_split(&verdict, &u, path, (rx_split)options.split, call->world, err)
-                   : rx_evaluate_file(&verdict, &u.how, path, &u.reading, call->world, err);
+        s = folder ? score_split(&scores, &u, path, (rx_split)options.split, call->world, err)
+                   : rx_evaluate_file(&scores, &u.how, path, &u.reading, call->world, err);
     if (s == RX_OK && call->rank == 0) {
         if (options.json)
-            puts(rx_json_indented(verdict.scores));
+            puts(rx_json_indented(scores));
         else
-            print_scores(verdict.scores);
+            rx_scores_print(stdout, scores);
     }
-    json_object_put(verdict.scores);
+    json_object_put(scores);
     rx_predictor_free(&u.predictor);
     return s;
 }

@@ -126,6 +126,9 @@ static rx_status settle_recipe(training *t, rx_options *set, rx_error *err)
     recipe->data = c.data->fingerprint;
     if (t->from) recipe->init = rx_model_hash(t->from);
 
+    if (rx_model_options_find_mentions(&recipe->model) && recipe->sampler.keep_negatives < 1)
+        return RX_FAIL(err, RX_EINPUT,
+                       "--keep-negatives is for models that are given their entities");
     if (rx_model_options_find_mentions(&recipe->model))
         RX_TRY(rx_dataset_by_sentence(t->data, err));
     rx_sampling sampling = recipe->model.level == RX_BAG_LEVEL ? RX_BY_BAG

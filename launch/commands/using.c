@@ -20,7 +20,7 @@ rx_status rx_using_load(rx_using *u, const rx_call *call, size_t count, rx_error
     rx_status s = rx_predictor_load(l, call->options.arguments.at, count, err);
     RX_TRY(rx_group_agree(call->world, s, err));
     u->reading.context = u->context;
-    rx_level level = u->level > RX_BAG_LEVEL ? rx_predictor_level(l) : (rx_level)u->level;
-    u->how = (rx_evaluation){l->members.at, l->members.count, level, l->place.threads, NULL};
+    rx_level level = u->level > RX_BAG_LEVEL ? l->ensemble.traits.level : (rx_level)u->level;
+    u->how = (rx_evaluation){&l->ensemble, level, .threads = l->place.threads};
     return RX_OK;
 }

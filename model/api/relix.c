@@ -134,18 +134,14 @@ static rx_status take_worker(worker **out, relix_model *model, rx_level level, b
     for (size_t i = 0; i < MOST_IDLE; i++)
         if ((*out = atomic_exchange(&shelf[i], NULL))) return RX_OK;
     worker *w = *out = calloc(1, sizeof *w);
-    if (!w) return RX_NO_MEMORY(err, "prediction");
-    const rx_ensemble *ensemble = &model->predictor.ensemble;
-    w->answers = (rx_answers){.ensemble = ensemble, .options.attention = attention, .level = level};
-    rx_stream_options options = {.threads = model->threads, .processes = 1};
-    rx_answers_connect(&w->answers, &options);
-    return rx_stream_create(&w->stream, ensemble, &options, err);
+    return w ? RX_OK : RX_NO_MEMORY(err, "prediction");
 }
 
 /* Whether there was room for it. */
 static bool shelve_worker(relix_model *model, worker *w)
 {
-    _Atomic(worker *) *shelf = shelf_for(model, w->answers.level, w->answers.options.attention);
+    _Atomic(worker *) *shelf =
+        shelf_for(model, w->answers.request.level, w->answers.request.options.attention);
     for (size_t i = 0; i < MOST_IDLE; i++) {
         worker *none = NULL;
         if (atomic_compare_exchange_strong(&shelf[i], &none, w)) return true;
@@ -153,25 +149,20 @@ static bool shelve_worker(relix_model *model, worker *w)
     return false;
 }
 
-static rx_status answer_rounds(worker *w, size_t *rejected, rx_reader *reader, rx_error *err)
+static rx_status answer(worker *w, relix_answers *out, rx_reader *reader, size_t threads,
+                        rx_error *err)
 {
-    for (size_t count = 1; count;) {
-        rx_batch *batches;
-        RX_TRY(rx_stream_round(w->stream, &batches, &count, reader, err));
-        for (size_t i = 0; i < count; i++) {
-            *rejected += batches[i].rejected;
-            RX_TRY(rx_answers_take(&w->answers, &batches[i], err));
-        }
-    }
-    return rx_answers_finish(&w->answers, err);
-}
-
-static rx_status answer(worker *w, relix_answers *out, rx_reader *reader, rx_error *err)
-{
-    w->answers.input = rx_reader_name(reader);
-    FILE *stream = w->answers.out = open_memstream(&out->text, &out->size);
+    const rx_ensemble *ensemble = w->answers.request.ensemble;
+    rx_stream_options options = {.threads = threads};
+    RX_TRY(rx_answers_connect(&w->answers, &options, err));
+    if (!w->stream) RX_TRY(rx_stream_create(&w->stream, ensemble, &options, NULL, err));
+    FILE *stream = w->answers.request.out = open_memstream(&out->text, &out->size);
     if (!stream) return RX_NO_MEMORY(err, "answers");
-    rx_status s = answer_rounds(w, &out->rejected, reader, err);
+    rx_file_source file = rx_file_source_of(reader, ensemble);
+    rx_sink sink = rx_answers_sink(&w->answers);
+    rx_status s = rx_stream_run(w->stream, &file.source, &sink, err);
+    if (s == RX_OK) s = rx_answers_finish(&w->answers, err);
+    out->rejected = sink.rejected;
     bool whole = !ferror(stream);
     return fclose(stream) == 0 && whole ? s : RX_NO_MEMORY(err, "answers");
 }
@@ -179,8 +170,11 @@ static rx_status answer(worker *w, relix_answers *out, rx_reader *reader, rx_err
 static rx_status choose_level(rx_level *level, const relix_model *model, unsigned flags,
                               rx_error *err)
 {
-    switch (flags & ~(unsigned)(RELIX_SCORES | RELIX_ATTENTION | RELIX_LINES)) {
-    case 0: *level = rx_predictor_level(&model->predictor); return RX_OK;
+    switch (flags & ~(unsigned)(RELIX_SCORES | RELIX_ATTENTION | RELIX_LINES | RELIX_PER_RECORD)) {
+    case 0:
+        *level =
+            flags & RELIX_PER_RECORD ? RX_SENTENCE_LEVEL : model->predictor.ensemble.traits.level;
+        return RX_OK;
     case RELIX_SENTENCE_LEVEL: *level = RX_SENTENCE_LEVEL; return RX_OK;
     case RELIX_BAG_LEVEL: *level = RX_BAG_LEVEL; return RX_OK;
     default: return RX_FAIL(err, RX_EINPUT, "flags 0x%x name both levels, or are unknown", flags);
@@ -218,8 +212,12 @@ relix_status relix_predict_in_context(relix_model *model, relix_answers *answers
                          (rx_bytes){context, context_size}, flags, &err);
     if (s == RX_OK) s = take_worker(&w, model, level, flags & RELIX_ATTENTION, &err);
     if (s == RX_OK) {
-        w->answers.options.scores = flags & RELIX_SCORES;
-        s = answer(w, answers, reader, &err);
+        rx_answer_options options = {.per_record = flags & RELIX_PER_RECORD,
+                                     .scores = flags & RELIX_SCORES,
+                                     .attention = flags & RELIX_ATTENTION};
+        w->answers.request = (rx_answer_request){&model->predictor.ensemble, options, level,
+                                                 .input = rx_reader_name(reader)};
+        s = answer(w, answers, reader, model->threads, &err);
     }
     rx_reader_close(reader);
     /* After a failure a worker may still hold bags, which must not reach another call. */

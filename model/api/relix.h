@@ -43,8 +43,9 @@ RELIX_API relix_status relix_load(relix_model **out, const char *path, size_t th
  *
  *     const char *options[] = {"tagger", "tagger-run", "threads", "1", NULL};
  *
- * The names are "tagger", "kg", "assign", "threads", "device", "precision" and "kernels". With a
- * tagger, or if the model is one, records need no mentions, and may be raw text. */
+ * The names are "tagger", "threshold", "min-precision", "kg", "assign", "threads", "device",
+ * "precision" and "kernels". With a tagger, or a model that finds entities itself, records need no
+ * mentions, and may be raw text. */
 RELIX_API relix_status relix_load_with(relix_model **out, const char *path,
                                        const char *const *options, relix_error *error);
 
@@ -58,6 +59,7 @@ enum {
     RELIX_SENTENCE_LEVEL = 4, /* a line for each pair in each sentence */
     RELIX_BAG_LEVEL = 8,      /* a line for each entity pair, over all of this call's records */
     RELIX_LINES = 16,         /* for a tagger: the records are raw text, whatever they look like */
+    RELIX_PER_RECORD = 32, /* one line for each record, with its entities and its related pairs */
 };
 
 typedef struct {

@@ -5,6 +5,8 @@
 #include "model/predict/stream.h"
 
 #define RX_ANSWER_OPTIONS(X) \
+    X(flag, per_record, "false", "", \
+      "Write one line for each record, with its entities and pairs") \
     X(flag, scores, "false", "", "Add every label's score") \
     X(flag, attention, "false", "", "Add the tokens and their attention weights")
 
@@ -14,24 +16,28 @@ typedef struct {
 
 extern const rx_option rx_answer_option_table[];
 
-/* The caller sets the first five, and leaves the rest zero. */
 typedef struct {
     const rx_ensemble *ensemble;
     rx_answer_options options;
     rx_level level;
     const char *input; /* its name, for messages */
     FILE *out;
+} rx_answer_request;
 
+/* Starts zeroed but for the request. */
+typedef struct {
+    rx_answer_request request;
     rx_bags bags;
     RX_ARRAY(struct rx_bag_note) notes; /* by bag */
     rx_arena memory;
 } rx_answers;
 
-/* Completes the options of the stream that will serve these answers. */
-void rx_answers_connect(rx_answers *answers, rx_stream_options *stream);
+/* Completes the options of the stream that will serve these answers. Fails if the model cannot give
+ * what is asked. */
+rx_status rx_answers_connect(rx_answers *answers, rx_stream_options *stream, rx_error *err);
 
-/* Takes the batches in order. Writes what is final; a bag's line must wait for the input's end. */
-rx_status rx_answers_take(rx_answers *answers, const rx_batch *batch, rx_error *err);
+/* The sink for that stream. It writes what is final; a bag's line must wait for the input's end. */
+rx_sink rx_answers_sink(rx_answers *answers);
 
 /* Writes the bags that are waiting. */
 rx_status rx_answers_finish(rx_answers *answers, rx_error *err);

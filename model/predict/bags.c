@@ -1,10 +1,11 @@
 #include "model/predict/bags.h"
 
-#include "model/network.h"
-
 #include <float.h>
 #include <math.h>
 #include <stdlib.h>
+
+/* Attending for one class costs as much as all classes do, so only so many are attended exactly. */
+enum { MOST_ATTENDED = 128 };
 
 struct rx_bag_sentence {
     const struct rx_bag_sentence *before;
@@ -14,7 +15,7 @@ struct rx_bag_sentence {
 static bool any_attends(const rx_ensemble *ensemble)
 {
     for (size_t m = 0; m < ensemble->members; m++)
-        if (ensemble->models[m]->attends_bags) return true;
+        if (rx_model_traits_of(ensemble->models[m]).attends_bags) return true;
     return false;
 }
 
@@ -39,16 +40,39 @@ static rx_status keep_sentence(rx_bags *bags, size_t bag, const float *scores, r
     return RX_OK;
 }
 
+/* A bag's scores are no distribution, so a member's that are one are calibrated beforehand. */
+static const float *calibrated(rx_bags *bags, const float *raw)
+{
+    const rx_ensemble *p = bags->ensemble;
+    float *scores = RX_TAKE(&bags->scratch, float, p->width);
+    if (!scores) return NULL;
+    memcpy(scores, raw, p->width * sizeof *scores);
+    for (size_t m = 0; m < p->members; m++) {
+        const rx_decision *rule = rx_model_decision(p->models[m]);
+        float *own = scores + m * p->classes;
+        if (rule->normalised)
+            rx_decision_calibrate(rule, own, own, p->classes, p->vocabulary->has_negative);
+    }
+    return scores;
+}
+
 rx_status rx_bags_add(rx_bags *bags, size_t *bag, const rx_sentence *sentence, size_t pair,
                       const float *scores, rx_error *err)
 {
-    size_t width = bags->ensemble->width, before = rx_bags_count(bags);
     rx_arena_reset(&bags->scratch);
     rx_word key = rx_bag_key(sentence, pair, &bags->scratch);
-    if (!key.text) return RX_NO_MEMORY(err, "bags");
+    return key.text ? rx_bags_add_keyed(bags, bag, key, scores, err) : RX_NO_MEMORY(err, "bags");
+}
+
+rx_status rx_bags_add_keyed(rx_bags *bags, size_t *bag, rx_word key, const float *scores,
+                            rx_error *err)
+{
+    size_t width = bags->ensemble->width, before = rx_bags_count(bags);
     RX_TRY(RX_RESERVE(bags->scores, (before + 1) * width, err));
     uint32_t id;
     RX_TRY(rx_table_add(&bags->keys, &id, key.text, key.size, err));
+    rx_arena_reset(&bags->scratch);
+    if (scores && !(scores = calibrated(bags, scores))) return RX_NO_MEMORY(err, "bags");
     float *most = bags->scores.at + (*bag = id) * width;
     for (size_t i = 0; i < width; i++) {
         if (id == before) most[i] = -1;
@@ -71,8 +95,35 @@ static float attend(const rx_bags *bags, const struct rx_bag_sentence *latest, s
         for (size_t c = 0; c < classes; c++) sums[c] += weight * s->logits[first + c];
     }
     double odds = 0;
-    for (size_t c = 0; c < classes; c++) odds += exp((double)(sums[c] - sums[class]) / total);
+    for (size_t c = 0; c < classes; c++) odds += expf((sums[c] - sums[class]) / total);
     return (float)(1 / odds);
+}
+
+static int falling(const void *left, const void *right)
+{
+    float a = *(const float *)left, b = *(const float *)right;
+    return (a < b) - (a > b);
+}
+
+/* Replaces one member's highest scores over the sentences with its attended ones. A class beyond
+ * the MOST_ATTENDED best gets no more than the least of theirs. */
+static void attend_all(const rx_bags *bags, float *scores, const struct rx_bag_sentence *latest,
+                       size_t first)
+{
+    size_t classes = bags->ensemble->classes;
+    float bar = -1, least = 1;
+    if (classes > MOST_ATTENDED) {
+        qsort(memcpy(bags->sums.at, scores, classes * sizeof *scores), classes, sizeof *scores,
+              falling);
+        bar = bags->sums.at[MOST_ATTENDED];
+    }
+    for (size_t c = 0; c < classes; c++)
+        if (scores[c] > bar)
+            least = fminf(least, scores[c] = attend(bags, latest, first, c));
+        else
+            scores[c] = -scores[c];
+    for (size_t c = 0; c < classes; c++)
+        if (signbit(scores[c])) scores[c] = fminf(-scores[c], least);
 }
 
 const float *rx_bags_scores(rx_bags *bags, size_t bag)
@@ -81,8 +132,8 @@ const float *rx_bags_scores(rx_bags *bags, size_t bag)
     float *scores = bags->scores.at + bag * p->width;
     const struct rx_bag_sentence *latest = bags->latest.count ? bags->latest.at[bag] : NULL;
     for (size_t m = 0; latest && latest->before && m < p->members; m++)
-        for (size_t c = 0; p->models[m]->attends_bags && c < p->classes; c++)
-            scores[m * p->classes + c] = attend(bags, latest, m * p->classes, c);
+        if (rx_model_traits_of(p->models[m]).attends_bags)
+            attend_all(bags, scores + m * p->classes, latest, m * p->classes);
     return scores;
 }
 

@@ -1,20 +1,20 @@
 #include "model/predict/batch.h"
 
+#include "base/guard.h"
+#include "model/predict/outline.h"
 #include "model/predict/tagging.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
-
-rx_status rx_worker_init(rx_worker *worker, const rx_ensemble *ensemble, size_t threads,
-                         size_t cache_bytes, rx_error *err)
+rx_status rx_worker_init(rx_worker *worker, const rx_ensemble *ensemble,
+                         const rx_dataset_info *data, size_t threads, size_t cache_bytes,
+                         rx_error *err)
 {
     const rx_ensemble *taggers = rx_ensemble_taggers(ensemble);
-    if (taggers && taggers != ensemble) cache_bytes /= 2;
+    if (ensemble->taggers) cache_bytes /= 2;
     if (taggers)
         RX_TRY(
-            rx_ensemble_executors_init(&worker->taggers, taggers, NULL, threads, cache_bytes, err));
+            rx_ensemble_executors_init(&worker->taggers, taggers, data, threads, cache_bytes, err));
     if (taggers == ensemble) return RX_OK;
-    return rx_ensemble_executors_init(&worker->relations, ensemble, NULL, threads, cache_bytes,
+    return rx_ensemble_executors_init(&worker->relations, ensemble, data, threads, cache_bytes,
                                       err);
 }
 
@@ -24,18 +24,7 @@ void rx_worker_free(rx_worker *worker)
     rx_ensemble_executors_free(&worker->relations);
 }
 
-rx_status rx_batch_check(rx_batch *batch, const rx_ensemble *ensemble, rx_error *err)
-{
-    for (rx_sentence *s = batch->sentences; s < batch->sentences + batch->n_sentences; s++) {
-        if (ensemble && !s->error && s->n_pairs)
-            RX_TRY(rx_ensemble_check(ensemble, s, &batch->arena, err));
-        batch->rejected += s->error != NULL;
-        batch->n_examples += ensemble && !s->error ? s->n_pairs : 0;
-    }
-    return RX_OK;
-}
-
-static rx_status mark(rx_batch *batch, rx_worker *worker, rx_error *err)
+static rx_status score_pairs(rx_batch *batch, rx_worker *worker, rx_error *err)
 {
     rx_arena *arena = &batch->arena;
     size_t count = batch->n_examples, floats = count * worker->relations.ensemble->width, i = 0;
@@ -55,7 +44,6 @@ static rx_status mark(rx_batch *batch, rx_worker *worker, rx_error *err)
                 return RX_NO_MEMORY(err, "attention weights");
         }
     rx_work work = {count, tokens, same_text, rx_fetch_listed, examples, worker->tick};
-    batch->product = (rx_bytes){batch->scores, floats * sizeof(float)};
     return rx_ensemble_score(&worker->relations, batch->scores, batch->attention, &work, err);
 }
 
@@ -76,19 +64,35 @@ static rx_status add_turned_pairs(rx_batch *batch, rx_error *err)
     return RX_OK;
 }
 
+static rx_status find_mentions(rx_batch *batch, rx_worker *worker, rx_error *err)
+{
+    batch->sentences = RX_TAKE(&batch->arena, rx_sentence, batch->n_sentences);
+    if (!batch->sentences) return RX_NO_MEMORY(err, "sentences");
+    RX_TRY(rx_tag(&worker->taggers, batch->sentences, &batch->scores, batch->given,
+                  batch->n_sentences, worker->tick, &batch->arena, err));
+    /* Where a sentence has lost its tokens' places in its text, both sides count tokens. */
+    for (size_t i = 0; i < batch->n_sentences; i++) {
+        rx_sentence *s = &batch->given[i];
+        if (!s->text.text || batch->sentences[i].places) continue;
+        for (size_t m = 0; m < s->n_mentions; m++) s->mentions[m].given = s->mentions[m].tokens;
+        s->text = rx_word_of(NULL);
+    }
+    const rx_ensemble *relations = worker->relations.ensemble;
+    return relations && !relations->vocabulary->inverse ? add_turned_pairs(batch, err) : RX_OK;
+}
+
 rx_status rx_batch_compute(rx_batch *batch, rx_worker *worker, rx_error *err)
 {
+    const rx_ensemble *relations = worker->relations.ensemble;
     batch->given = batch->sentences;
-    if (worker->taggers.ensemble) {
-        batch->sentences = RX_TAKE(&batch->arena, rx_sentence, batch->n_sentences);
-        if (!batch->sentences) return RX_NO_MEMORY(err, "sentences");
-        RX_TRY(rx_tag(&worker->taggers, batch->sentences, &(float *){NULL}, batch->given,
-                      batch->n_sentences, worker->tick, &batch->arena, err));
-        if (worker->relations.ensemble && !worker->relations.ensemble->vocabulary->inverse)
-            RX_TRY(add_turned_pairs(batch, err));
+    if (worker->taggers.ensemble) RX_TRY(find_mentions(batch, worker, err));
+    for (rx_sentence *s = batch->sentences; s < batch->sentences + batch->n_sentences; s++) {
+        if (relations && !s->error && s->n_pairs)
+            RX_TRY(rx_ensemble_check(relations, s, &batch->arena, err));
+        batch->rejected += s->error && !s->unplaced;
+        if (!s->error && (relations || batch->scores)) batch->n_examples += s->n_pairs;
     }
-    RX_TRY(rx_batch_check(batch, worker->relations.ensemble, err));
-    return worker->relations.ensemble ? mark(batch, worker, err) : RX_OK;
+    return relations ? score_pairs(batch, worker, err) : RX_OK;
 }
 
 void rx_batch_reset(rx_batch *batch)
@@ -97,38 +101,67 @@ void rx_batch_reset(rx_batch *batch)
     *batch = (rx_batch){.arena = batch->arena};
 }
 
-rx_status rx_batch_compute_frame(rx_batch *batch, rx_worker *worker, const rx_dataset *data,
-                                 rx_split split, size_t index, rx_error *err)
+/* A packed batch is this, the scores, the sentences, those given if they differ, and the attention
+ * weights. */
+typedef struct {
+    size_t n_sentences, rejected, n_examples, floats;
+    bool has_scores, has_given, has_attention;
+} header;
+
+void rx_batch_pack(FILE *out, const rx_batch *batch, size_t width, bool with_words)
 {
-    rx_frame frame;
-    rx_batch_reset(batch);
-    RX_TRY(rx_frame_load(&frame, data, split, index, RX_WITH_ORIGIN, &batch->arena, err));
-    batch->sentences = RX_TAKE(&batch->arena, rx_sentence, frame.n_examples);
-    if (!batch->sentences) return RX_NO_MEMORY(err, "sentences");
-    for (size_t i = 0; i < frame.n_examples; i++)
-        RX_TRY(rx_frame_sentence(&batch->sentences[batch->n_sentences++], &frame, i, &batch->arena,
-                                 err));
-    RX_TRY(rx_batch_compute(batch, worker, err));
-    for (const rx_sentence *s = batch->sentences; s < batch->sentences + batch->n_sentences; s++)
-        if (s->error)
-            return RX_FAIL(err, RX_EINPUT, "%s record %" PRIu64 ": %s", rx_split_names[split],
-                           s->number, s->error);
+    header h = {batch->n_sentences,        batch->rejected,       batch->n_examples,
+                batch->n_examples * width, batch->scores != NULL, batch->given != batch->sentences,
+                batch->attention != NULL};
+    fwrite(&h, sizeof h, 1, out);
+    if (h.floats) fwrite(batch->scores, sizeof(float), h.floats, out);
+    for (size_t i = 0; i < h.n_sentences; i++)
+        rx_outline_write(out, &batch->sentences[i], with_words);
+    for (size_t i = 0; h.has_given && i < h.n_sentences; i++)
+        rx_outline_write(out, &batch->given[i], with_words);
+    size_t i = 0;
+    for (const rx_sentence *s = batch->sentences; batch->attention && i < h.n_examples; s++)
+        for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++)
+            fwrite(batch->attention[i++], sizeof(float), s->n_tokens, out);
+}
+
+static float *read_floats(const char **at, size_t count, rx_arena *arena)
+{
+    *at += count * sizeof(float);
+    return memcpy(RX_TAKE(arena, float, count), *at - count * sizeof(float), count * sizeof(float));
+}
+
+static rx_sentence *read_outlines(const char **at, size_t count, rx_arena *arena)
+{
+    rx_sentence *sentences = RX_TAKE(arena, rx_sentence, count);
+    for (size_t i = 0; i < count; i++) sentences[i] = rx_outline_read(at, arena);
+    return sentences;
+}
+
+static rx_status unpack(void *context, rx_error *err)
+{
+    (void)err;
+    rx_batch *batch = context;
+    rx_arena *arena = &batch->arena;
+    header h;
+    memcpy(&h, batch->product.data, sizeof h);
+    const char *at = (const char *)batch->product.data + sizeof h;
+    batch->n_sentences = h.n_sentences;
+    batch->rejected = h.rejected;
+    batch->n_examples = h.n_examples;
+    if (h.has_scores) batch->scores = read_floats(&at, h.floats, arena);
+    batch->sentences = read_outlines(&at, h.n_sentences, arena);
+    batch->given = h.has_given ? read_outlines(&at, h.n_sentences, arena) : batch->sentences;
+    if (h.has_attention) batch->attention = RX_TAKE(arena, float *, h.n_examples);
+    size_t i = 0;
+    for (const rx_sentence *s = batch->sentences; h.has_attention && i < h.n_examples; s++)
+        for (size_t pair = 0; !s->error && pair < s->n_pairs; pair++)
+            batch->attention[i++] = read_floats(&at, s->n_tokens, arena);
     return RX_OK;
 }
 
-rx_status rx_batch_print(rx_batch *batch,
-                         rx_status (*print)(FILE *, const void *, rx_batch *, rx_error *),
-                         const void *context, rx_error *err)
+rx_status rx_batch_unpack(rx_batch *batch, rx_bytes packed, rx_error *err)
 {
-    char *bytes = NULL;
-    size_t size = 0;
-    FILE *out = open_memstream(&bytes, &size);
-    if (!out) return RX_NO_MEMORY(err, "answers");
-    rx_status status = print(out, context, batch, err);
-    bool whole = !ferror(out);
-    void *copy =
-        fclose(out) == 0 && whole ? rx_arena_take(&batch->arena, size, 1, sizeof(float)) : NULL;
-    if (copy) batch->product = (rx_bytes){memcpy(copy, bytes, size), size};
-    free(bytes);
-    return copy ? status : RX_NO_MEMORY(err, "answers");
+    batch->product = packed;
+    return rx_guard(&batch->arena, unpack, batch, err);
 }

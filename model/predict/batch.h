@@ -5,45 +5,41 @@
 #include "model/predict/ensemble.h"
 
 typedef struct {
-    rx_sentence *sentences;   /* one that a member cannot read has its `error` set */
-    const rx_sentence *given; /* the same before a tagger replaced their mentions */
+    rx_sentence *sentences; /* one that a member cannot read has its `error` set */
+    rx_sentence *given;     /* the same before a tagger replaced their mentions */
     size_t n_sentences, rejected;
-    /* For each pair of each good sentence in turn. */
+    /* For each pair of each good sentence in turn: a row of the ensemble's raw scores, which
+     * rx_decide turns into an answer, and on request each token's weight. A tagger has neither. */
     size_t n_examples;
     float *scores, **attention;
 
-    rx_bytes product; /* what its owner made of it, or else the scores */
+    rx_bytes product; /* what a stream's `produce` wrote about it */
     rx_arena arena;
 } rx_batch;
 
-/* For one thread at a time. `relations` has no ensemble if the model is itself a tagger, and
- * `taggers` has none if the mentions are given. */
+/* For one thread at a time. `taggers` has no ensemble if the mentions are given, and `relations`
+ * has none if the model finds them itself. The caller sets `tick` and `attention`. */
 typedef struct {
-    rx_ensemble_executors taggers, relations;
     void (*tick)(void); /* as in rx_work */
     bool attention;
+    rx_ensemble_executors taggers, relations;
 } rx_worker;
 
-/* Keeps `tick` and `attention`. Free it after a failure too. */
-rx_status rx_worker_init(rx_worker *worker, const rx_ensemble *ensemble, size_t threads,
-                         size_t cache_bytes, rx_error *err);
+/* The arguments are those of rx_executor_create. Free it after a failure too. */
+rx_status rx_worker_init(rx_worker *worker, const rx_ensemble *ensemble,
+                         const rx_dataset_info *data, size_t threads, size_t cache_bytes,
+                         rx_error *err);
 void rx_worker_free(rx_worker *worker);
-
-/* Given the sentences, rejects those that the relation model cannot read, and counts. */
-rx_status rx_batch_check(rx_batch *batch, const rx_ensemble *ensemble, rx_error *err);
 
 /* Given the sentences, tags, checks and scores them. */
 rx_status rx_batch_compute(rx_batch *batch, rx_worker *worker, rx_error *err);
 
-/* The same for a frame of DATA that is read by sentence. It resets the batch first, and fails if a
- * sentence cannot be used. */
-rx_status rx_batch_compute_frame(rx_batch *batch, rx_worker *worker, const rx_dataset *data,
-                                 rx_split split, size_t index, rx_error *err);
-
 /* Empties the batch, and keeps its memory. */
 void rx_batch_reset(rx_batch *batch);
 
-/* Makes the batch's product whatever `print` writes. */
-rx_status rx_batch_print(rx_batch *batch,
-                         rx_status (*print)(FILE *, const void *, rx_batch *, rx_error *),
-                         const void *context, rx_error *err);
+/* Writes a computed batch for another thread or rank: its scores, its attention weights and its
+ * sentences' outlines (model/predict/outline.h). `width` is the ensemble's. */
+void rx_batch_pack(FILE *out, const rx_batch *batch, size_t width, bool with_words);
+
+/* Fills a batch that has been reset from such bytes, which become its product. */
+rx_status rx_batch_unpack(rx_batch *batch, rx_bytes packed, rx_error *err);

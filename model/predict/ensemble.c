@@ -5,35 +5,32 @@
 
 #include <stdlib.h>
 
-static bool is_tagger(const rx_model *model)
-{
-    return model->options.architecture == RX_TAGGER;
-}
-
 rx_status rx_ensemble_init(rx_ensemble *ensemble, rx_model *const *models, size_t count,
                            rx_error *err)
 {
-    const rx_vocabulary *vocabulary = &models[0]->vocabulary;
+    const rx_vocabulary *vocabulary = rx_model_vocabulary(models[0]);
     size_t classes = rx_vocabulary_classes(vocabulary);
-    *ensemble = (rx_ensemble){models,
-                              count,
-                              classes,
-                              count * classes,
-                              vocabulary,
-                              calloc(classes, sizeof(rx_label)),
-                              calloc(count * classes, sizeof(uint32_t)),
-                              0,
-                              models[0]->taggers};
+    *ensemble = (rx_ensemble){.models = models,
+                              .members = count,
+                              .classes = classes,
+                              .width = count * classes,
+                              .vocabulary = vocabulary,
+                              .traits = rx_model_traits_of(models[0]),
+                              .labels = calloc(classes, sizeof(rx_label)),
+                              .class_in = calloc(count * classes, sizeof(uint32_t))};
     if (!ensemble->labels || !ensemble->class_in) return RX_NO_MEMORY(err, "labels");
     for (size_t c = 0; c < classes; c++) ensemble->labels[c] = rx_vocabulary_label(vocabulary, c);
     for (size_t m = 0; m < count; m++) {
-        const rx_vocabulary *own = &models[m]->vocabulary;
-        ensemble->threshold += models[m]->decision.threshold / (float)count;
+        const rx_vocabulary *own = rx_model_vocabulary(models[m]);
+        rx_model_traits traits = rx_model_traits_of(models[m]);
+        ensemble->threshold += rx_model_decision(models[m])->threshold / (float)count;
+        ensemble->several |= rx_model_decision(models[m])->several;
         for (size_t c = 0; c < classes; c++) {
             rx_label label = ensemble->labels[c];
             uint32_t id = rx_table_find(&own->labels, label.name.text, label.name.size);
             ensemble->class_in[m * classes + c] = id = rx_vocabulary_class(own, id, label.reversed);
-            if (id == RX_NO_ID || is_tagger(models[m]) != is_tagger(models[0]) ||
+            if (id == RX_NO_ID || traits.finds_mentions != ensemble->traits.finds_mentions ||
+                traits.scores_pairs != ensemble->traits.scores_pairs ||
                 rx_vocabulary_classes(own) != classes)
                 return RX_FAIL(
                     err, RX_EINPUT,
@@ -51,7 +48,45 @@ void rx_ensemble_free(rx_ensemble *ensemble)
 
 const rx_ensemble *rx_ensemble_taggers(const rx_ensemble *ensemble)
 {
-    return is_tagger(ensemble->models[0]) ? ensemble : ensemble->taggers;
+    return ensemble->traits.finds_mentions ? ensemble : ensemble->taggers;
+}
+
+/* The type of a paired mention that the model never learnt, or NULL. */
+static const char *unknown_type(const rx_model *model, const rx_sentence *s)
+{
+    const rx_table *tags = &rx_model_vocabulary(model)->tags;
+    for (size_t m = 0; s->n_pairs && m < s->n_mentions; m++) {
+        rx_word type = s->mentions[m].type;
+        if (type.text && rx_table_find(tags, type.text, type.size) == RX_NO_ID) return type.text;
+    }
+    return NULL;
+}
+
+static const char *about_unknown_type(const rx_model *model, const char *type, rx_arena *arena)
+{
+    const rx_table *tags = &rx_model_vocabulary(model)->tags;
+    char list[700] = "";
+    size_t used = 0;
+    for (size_t i = RX_UNKNOWN + 1; i < tags->words.count && used < sizeof list; i++)
+        if (strcmp(tags->words.at[i].text, "O") != 0)
+            used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "",
+                                     tags->words.at[i].text);
+    return rx_arena_printf(arena, "the model never learnt the entity type '%s'; it knows %s%s",
+                           type, list, used < sizeof list ? "" : "...");
+}
+
+static rx_status check_types(const rx_ensemble *ensemble, rx_sentence *sentence, rx_arena *arena,
+                             rx_error *err)
+{
+    for (size_t m = 0; m < ensemble->members; m++) {
+        const rx_model *model = ensemble->models[m];
+        const char *type =
+            rx_model_traits_of(model).reads_types ? unknown_type(model, sentence) : NULL;
+        if (!type) continue;
+        sentence->error = about_unknown_type(model, type, arena);
+        return sentence->error ? RX_OK : RX_NO_MEMORY(err, "a message");
+    }
+    return RX_OK;
 }
 
 rx_status rx_ensemble_check(const rx_ensemble *ensemble, rx_sentence *sentence, rx_arena *arena,
@@ -72,7 +107,7 @@ rx_status rx_ensemble_check(const rx_ensemble *ensemble, rx_sentence *sentence, 
                     : rx_arena_printf(arena, RX_LACKS_FORMAT, lack, "this record");
             return sentence->error ? RX_OK : RX_NO_MEMORY(err, "a message");
         }
-    return RX_OK;
+    return check_types(ensemble, sentence, arena, err);
 }
 
 rx_status rx_fetch_listed(void *examples, size_t index, rx_example *example, rx_arena *arena,
@@ -81,43 +116,6 @@ rx_status rx_fetch_listed(void *examples, size_t index, rx_example *example, rx_
     (void)arena, (void)err;
     *example = ((const rx_example *)examples)[index];
     return RX_OK;
-}
-
-float rx_ensemble_mean(const rx_ensemble *ensemble, const float *scores, size_t class)
-{
-    float sum = 0;
-    for (size_t m = 0; m < ensemble->members; m++) sum += scores[m * ensemble->classes + class];
-    return sum / (float)ensemble->members;
-}
-
-static size_t first_choice(const rx_ensemble *ensemble, const float *scores, size_t member)
-{
-    const float *own = scores + member * ensemble->classes;
-    size_t best = 0;
-    for (size_t c = 1; c < ensemble->classes; c++)
-        if (own[c] > own[best]) best = c;
-    return best;
-}
-
-size_t rx_ensemble_best(const rx_ensemble *ensemble, const float *scores, rx_level level)
-{
-    bool voting = level == RX_SENTENCE_LEVEL;
-    size_t best = 0, most = 0;
-    for (size_t i = 0; i < (voting ? ensemble->members : ensemble->classes); i++) {
-        size_t class = voting ? first_choice(ensemble, scores, i) : i, votes = 1;
-        for (size_t m = i + 1; voting && m < ensemble->members; m++)
-            votes += first_choice(ensemble, scores, m) == class;
-        if (votes > most || (votes == most && rx_ensemble_mean(ensemble, scores, class) >
-                                                  rx_ensemble_mean(ensemble, scores, best)))
-            best = class, most = votes;
-    }
-    return best;
-}
-
-bool rx_ensemble_reports(const rx_ensemble *ensemble, const float *scores, size_t class)
-{
-    return class >= ensemble->vocabulary->has_negative &&
-           rx_ensemble_mean(ensemble, scores, class) > ensemble->threshold;
 }
 
 rx_status rx_ensemble_executors_init(rx_ensemble_executors *e, const rx_ensemble *ensemble,
@@ -133,8 +131,8 @@ rx_status rx_ensemble_executors_init(rx_ensemble_executors *e, const rx_ensemble
     return RX_OK;
 }
 
-static rx_status mark(rx_ensemble_executors *e, float *scores, float *const *attention,
-                      const rx_work *work, rx_error *err)
+static rx_status score_members(rx_ensemble_executors *e, float *scores, float *const *attention,
+                               const rx_work *work, rx_error *err)
 {
     const rx_ensemble *p = e->ensemble;
     for (size_t m = 0; m < p->members; m++) {
@@ -153,15 +151,12 @@ static rx_status mark(rx_ensemble_executors *e, float *scores, float *const *att
 rx_status rx_ensemble_score(rx_ensemble_executors *e, float *scores, float *const *attention,
                             const rx_work *work, rx_error *err)
 {
-    if (rx_ensemble_taggers(e->ensemble) == e->ensemble)
-        return RX_FAIL(err, RX_EINPUT,
-                       "the model is a tagger, which scores no pairs; 'relix eval' scores it");
-    if (!rx_ensemble_assigner(e->ensemble)) return mark(e, scores, attention, work, err);
-    rx_pair_assignment couples;
-    rx_status s = rx_pair_assignment_init(&couples, e->ensemble, work, err);
-    if (s == RX_OK) s = mark(e, scores, attention, &couples.work, err);
-    if (s == RX_OK) rx_pair_assignment_apply(&couples, scores);
-    rx_pair_assignment_free(&couples);
+    if (!e->ensemble->assigner) return score_members(e, scores, attention, work, err);
+    rx_pair_assignment assignment;
+    rx_status s = rx_pair_assignment_init(&assignment, e->ensemble, work, err);
+    if (s == RX_OK) s = score_members(e, scores, attention, &assignment.work, err);
+    if (s == RX_OK) rx_pair_assignment_apply(&assignment, scores);
+    rx_pair_assignment_free(&assignment);
     return s;
 }
 

@@ -1,7 +1,6 @@
 #include "model/predict/pair_assignment.h"
 
 #include "base/random.h"
-#include "model/network.h"
 
 #include <stdlib.h>
 
@@ -23,24 +22,22 @@ rx_status rx_assigner_load(rx_assigner *assigner, rx_error *err)
     return RX_FAIL(err, RX_EINPUT, "--assign needs --kg, which decides the pairs that are coupled");
 }
 
-rx_status rx_assigner_serve(const rx_assigner *assigner, rx_model *model, rx_error *err)
+rx_status rx_assigner_serve(const rx_assigner *assigner, rx_ensemble *ensemble, rx_error *err)
 {
     if (!assigner->kg) return RX_OK;
-    if (!model->options.two_pairs)
-        return RX_FAIL(err, RX_EINPUT, "--kg needs a model trained with --preset capsule-pairs");
-    const rx_table *labels = &model->vocabulary.labels;
-    for (size_t i = model->vocabulary.has_negative; i < labels->words.count; i++)
+    for (size_t m = 0; m < ensemble->members; m++)
+        if (!rx_model_traits_of(ensemble->models[m]).two_pairs)
+            return RX_FAIL(
+                err, RX_EINPUT,
+                "--kg needs a model trained with --two-pairs, as by --preset capsule-pairs");
+    const rx_table *labels = &ensemble->vocabulary->labels;
+    for (size_t i = ensemble->vocabulary->has_negative; i < labels->words.count; i++)
         if (rx_graph_relation(&assigner->graph, labels->words.at[i]) != RX_NO_ID) {
-            model->assigner = assigner;
+            ensemble->assigner = assigner;
             return RX_OK;
         }
     return RX_FAIL(err, RX_EINPUT, "%s has none of the model's relations, such as '%s'",
                    assigner->kg, labels->words.at[labels->words.count - 1].text);
-}
-
-const rx_assigner *rx_ensemble_assigner(const rx_ensemble *ensemble)
-{
-    return ensemble->models[0]->assigner;
 }
 
 static bool find_pair(uint32_t entities[2], const rx_graph *graph, const rx_sentence *s,
@@ -62,7 +59,7 @@ static rx_status fetch(void *context, size_t index, rx_example *e, rx_arena *are
 {
     const rx_pair_assignment *c = context;
     RX_TRY(c->single->fetch(c->single->context, index, e, arena, err));
-    const rx_graph *graph = &rx_ensemble_assigner(c->ensemble)->graph;
+    const rx_graph *graph = &c->ensemble->assigner->graph;
     const rx_sentence *s = e->sentence;
     struct rx_couple *couple = &c->couples[index];
     size_t partner = e->pair ^ 1;
@@ -87,7 +84,7 @@ rx_status rx_pair_assignment_init(rx_pair_assignment *c, const rx_ensemble *ense
 static float distance(const rx_ensemble *p, const struct rx_couple *couple, bool whose,
                       size_t class)
 {
-    const rx_assigner *a = rx_ensemble_assigner(p);
+    const rx_assigner *a = p->assigner;
     if (a->assign == RX_AT_RANDOM)
         return rx_random_unit((uint32_t)rx_random(couple->key, whose != couple->second, class));
     rx_label label = p->labels[class];
@@ -100,7 +97,7 @@ static float distance(const rx_ensemble *p, const struct rx_couple *couple, bool
 static bool has_vector(const rx_ensemble *p, size_t class)
 {
     return class >= p->vocabulary->has_negative &&
-           rx_graph_relation(&rx_ensemble_assigner(p)->graph, p->labels[class].name) != RX_NO_ID;
+           rx_graph_relation(&p->assigner->graph, p->labels[class].name) != RX_NO_ID;
 }
 
 /* The negative label has no vector, nor has a relation that the graph lacks. Beside such a class,
@@ -115,7 +112,7 @@ static size_t loser_of(const rx_ensemble *p, const struct rx_couple *couple, con
     return nearer ? other : relation;
 }
 
-static void set_mark(const rx_ensemble *p, float *scores, size_t class, float value)
+static void set_score(const rx_ensemble *p, float *scores, size_t class, float value)
 {
     for (size_t m = 0; m < p->members; m++) scores[m * p->classes + class] = value;
 }
@@ -125,12 +122,14 @@ static void assign(const rx_ensemble *p, const struct rx_couple *couple, float *
     size_t top[2] = {0};
     float means[2] = {SURE, SURE};
     for (size_t c = 0; c < p->classes; c++) {
-        float mean = rx_ensemble_mean(p, scores, c);
+        float mean = 0;
+        for (size_t m = 0; m < p->members; m++) mean += scores[m * p->classes + c];
+        mean /= (float)p->members;
         if (mean > means[1]) top[1] = c, means[1] = mean;
         if (mean > means[0]) top[1] = top[0], means[1] = means[0], top[0] = c, means[0] = mean;
     }
-    if (means[1] > SURE) set_mark(p, scores, loser_of(p, couple, top), 0);
-    if (means[0] == SURE && p->vocabulary->has_negative) set_mark(p, scores, 0, SURE);
+    if (means[1] > SURE) set_score(p, scores, loser_of(p, couple, top), 0);
+    if (means[0] == SURE && p->vocabulary->has_negative) set_score(p, scores, 0, SURE);
 }
 
 void rx_pair_assignment_apply(const rx_pair_assignment *c, float *scores)

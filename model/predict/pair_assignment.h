@@ -3,7 +3,7 @@
  *
  * A couple is a sentence's first and second pair, its third and fourth, and so on. The network
  * names the relations of a couple without saying whose is which. Of its top two above 0.7, each
- * pair takes the one that is nearer in the graph, and the other's mark becomes 0. A pair is scored
+ * pair takes the one that is nearer in the graph, and the other's score becomes 0. A pair is scored
  * on its own if it is left over, or if the graph lacks an entity of its couple. */
 #pragma once
 
@@ -27,13 +27,8 @@ extern const rx_option rx_assigner_option_table[];
 /* Loads the graph, if the options name one. */
 rx_status rx_assigner_load(rx_assigner *assigner, rx_error *err);
 
-/* Has the model, and any ensemble that it leads, borrow a loaded assigner. Fails if it cannot use
- * it.
- */
-rx_status rx_assigner_serve(const rx_assigner *assigner, rx_model *model, rx_error *err);
-
-/* The one that serves the ensemble, or NULL. With one, sentences must come with their origin. */
-const rx_assigner *rx_ensemble_assigner(const rx_ensemble *ensemble);
+/* Has the ensemble borrow a loaded assigner, if that has a graph. Fails if it cannot use it. */
+rx_status rx_assigner_serve(const rx_assigner *assigner, rx_ensemble *ensemble, rx_error *err);
 
 /* Whether the graph has a training fact about the pair's two entities. */
 bool rx_assigner_knows(const rx_assigner *assigner, const rx_sentence *sentence, size_t pair);

@@ -1,23 +1,38 @@
 #include "model/predict/predictor.h"
 
-#include "model/predict/tagging.h"
-
 #define RX_OPTION_OWNER rx_predictor
 static const rx_option table[] = {RX_PREDICTOR_OPTIONS(RX_OPTION_ROW){0}};
+static const rx_option cut_table[] = {RX_CUT_OPTIONS(RX_OPTION_ROW){0}};
 
 void rx_predictor_options(rx_predictor *l, rx_options *set)
 {
+    l->set = set;
     rx_options_add(set, "Input", table, l);
+    rx_options_add(set, "Decision", cut_table, l);
     rx_options_add(set, "Two pairs", rx_assigner_option_table, &l->assigner);
     rx_options_add(set, "Placement", rx_place_option_table, &l->place);
 }
 
-static rx_status load_taggers(rx_predictor *l, const rx_kernels *kernels, rx_error *err)
+/* For --min-precision an ensemble takes the mean of its members' thresholds. */
+static rx_status set_threshold(rx_predictor *l, rx_error *err)
 {
-    rx_model_list *own = &l->tagger_members;
-    RX_TRY(rx_model_list_add(own, l->tagger, kernels, err));
-    RX_TRY(rx_ensemble_init(&l->taggers, own->at, own->count, err));
-    return rx_taggers_serve(&l->taggers, l->members.at[0], err);
+    rx_ensemble *e = &l->ensemble;
+    bool fixed = rx_options_source(l->set, "threshold") != RX_FROM_DEFAULT;
+    bool by_precision = rx_options_source(l->set, "min_precision") != RX_FROM_DEFAULT;
+    if (!fixed && !by_precision) return RX_OK;
+    if (fixed && by_precision)
+        return RX_FAIL(err, RX_EINPUT, "give --threshold or --min-precision, and not both");
+    if (!e->traits.scores_pairs)
+        return RX_FAIL(err, RX_EINPUT, "--%s is for relations, and the model is a tagger",
+                       fixed ? "threshold" : "min-precision");
+    e->threshold_is_users = true;
+    e->threshold = fixed ? (float)l->threshold : 0;
+    for (size_t m = 0; by_precision && m < e->members; m++) {
+        float own;
+        RX_TRY(rx_decision_cut_for(&own, rx_model_decision(e->models[m]), l->min_precision, err));
+        e->threshold += own / (float)e->members;
+    }
+    return RX_OK;
 }
 
 rx_status rx_predictor_load(rx_predictor *l, const char *const *paths, size_t count, rx_error *err)
@@ -26,21 +41,18 @@ rx_status rx_predictor_load(rx_predictor *l, const char *const *paths, size_t co
     RX_TRY(rx_kernels_choose(&kernels, &l->place, err));
     for (size_t i = 0; i < count; i++)
         RX_TRY(rx_model_list_add(&l->members, paths[i], kernels, err));
-    if (l->tagger) RX_TRY(load_taggers(l, kernels, err));
+    RX_TRY(rx_ensemble_init(&l->ensemble, l->members.at, l->members.count, err));
+    if (l->tagger)
+        RX_TRY(rx_load_taggers(&l->ensemble, &l->taggers, &l->tagger_members, l->tagger, kernels,
+                               err));
     RX_TRY(rx_assigner_load(&l->assigner, err));
-    for (size_t i = 0; i < l->members.count; i++)
-        RX_TRY(rx_assigner_serve(&l->assigner, l->members.at[i], err));
-    return rx_ensemble_init(&l->ensemble, l->members.at, l->members.count, err);
+    RX_TRY(rx_assigner_serve(&l->assigner, &l->ensemble, err));
+    return set_threshold(l, err);
 }
 
 bool rx_predictor_tags(const rx_predictor *l)
 {
     return rx_ensemble_taggers(&l->ensemble) != NULL;
-}
-
-rx_level rx_predictor_level(const rx_predictor *l)
-{
-    return (rx_level)rx_model_settings(l->members.at[0])->level;
 }
 
 void rx_predictor_free(rx_predictor *l)

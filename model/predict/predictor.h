@@ -11,9 +11,17 @@
 #define RX_PREDICTOR_OPTIONS(X) \
     X(text, tagger, "", "MODEL", "Find the mentions with this tagger, in place of any given")
 
+#define RX_CUT_OPTIONS(X) \
+    X(real, threshold, "", "0..1", \
+      "Assert the relations above this score, in place of the model's own") \
+    X(real, min_precision, "", "0..1", \
+      "Take the lowest threshold that reached this precision on dev")
+
 /* Starts zeroed. */
 typedef struct {
     RX_PREDICTOR_OPTIONS(RX_OPTION_FIELD)
+    RX_CUT_OPTIONS(RX_OPTION_FIELD)
+    const rx_options *set;
     rx_assigner assigner;
     rx_place_options place;
 
@@ -32,8 +40,5 @@ rx_status rx_predictor_load(rx_predictor *predictor, const char *const *paths, s
 
 /* Whether the mentions are found, and not given. */
 bool rx_predictor_tags(const rx_predictor *predictor);
-
-/* The level that the models were trained at. */
-rx_level rx_predictor_level(const rx_predictor *predictor);
 
 void rx_predictor_free(rx_predictor *predictor);

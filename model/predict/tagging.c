@@ -215,27 +215,3 @@ rx_status rx_tag(rx_ensemble_executors *taggers, rx_sentence *found, float **sco
     *scores = j.scores;
     return RX_OK;
 }
-
-const char *rx_taggers_type(const rx_ensemble *taggers, const rx_mention *m)
-{
-    return taggers->vocabulary->typed && m->type.text ? m->type.text : RX_UNTYPED_LABEL;
-}
-
-uint32_t rx_taggers_match(const rx_ensemble *taggers, const rx_mention *m, const rx_sentence *s)
-{
-    for (uint32_t i = 0; i < s->n_mentions; i++)
-        if (memcmp(&m->tokens, &s->mentions[i].tokens, sizeof m->tokens) == 0 &&
-            strcmp(rx_taggers_type(taggers, m), rx_taggers_type(taggers, &s->mentions[i])) == 0)
-            return i;
-    return RX_NO_ID;
-}
-
-rx_status rx_taggers_serve(const rx_ensemble *taggers, rx_model *model, rx_error *err)
-{
-    if (rx_ensemble_taggers(taggers) != taggers)
-        return RX_FAIL(err, RX_EINPUT, "--tagger needs a model trained with --preset tagger");
-    if (model->options.architecture == RX_TAGGER)
-        return RX_FAIL(err, RX_EINPUT, "the model is itself a tagger; leave out --tagger");
-    model->taggers = taggers;
-    return RX_OK;
-}

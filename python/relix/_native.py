@@ -29,7 +29,11 @@ for _name, _result, _arguments in [
     ("relix_predict_in_context", c_int, [c_void_p, POINTER(Answers), *_BYTES, *_BYTES, c_uint, _CAUSE]),
     ("relix_answers_free", None, [POINTER(Answers)]),
     ("relix_free", None, [c_void_p]),
-    ("relix_report", c_int, [POINTER(Answers), POINTER(c_char_p), c_size_t, c_size_t, c_char_p, c_size_t, _CAUSE]),
+    (
+        "relix_report",
+        c_int,
+        [POINTER(Answers), POINTER(c_char_p), c_size_t, c_size_t, c_char_p, c_char_p, c_size_t, _CAUSE],
+    ),
     ("relix_records_open", c_int, [POINTER(c_void_p), c_char_p, c_char_p, _CAUSE]),
     ("relix_records_next", c_int, [c_void_p, POINTER(Answers), _CAUSE]),
     ("relix_records_next_tokens", c_int, [c_void_p, POINTER(Answers), _CAUSE]),

@@ -77,10 +77,8 @@ static void read_set(rx_answer_file *file, const rx_value *line)
     rx_given_answer *p = &file->present;
     const rx_value *lists[] = {rx_either(line, "relations", "other_relations"),
                                rx_member(line, "inverse_relations")};
-    p->has_set = lists[0] || lists[1];
     p->set = RX_TAKE(&file->memory, rx_label, rx_length(lists[0]) + rx_length(lists[1]) + 1);
-    if (p->has_set && p->best.name.text && !rx_member(line, "relations"))
-        p->set[p->n_set++] = p->best;
+    if (p->best.name.text) p->set[p->n_set++] = p->best;
     for (int reversed = 0; reversed < 2; reversed++)
         for (size_t i = 0; i < rx_length(lists[reversed]); i++) {
             rx_label label = {text_of(file, rx_item(lists[reversed], i)), reversed};
@@ -88,26 +86,56 @@ static void read_set(rx_answer_file *file, const rx_value *line)
         }
 }
 
-static void read_json(rx_answer_file *file, char *text)
+static rx_mention read_mention(rx_answer_file *file, const rx_value *entity)
+{
+    const rx_value *pos = rx_member(entity, "pos");
+    int64_t begin = 0, end = 0;
+    bool placed = rx_value_integer(&begin, pos ? rx_item(pos, 0) : rx_member(entity, "start")) &&
+                  rx_value_integer(&end, pos ? rx_item(pos, 1) : rx_member(entity, "end"));
+    return (rx_mention){.given = {placed ? (uint32_t)begin : 0, placed ? (uint32_t)end : 0},
+                        .name = text_of(file, rx_member(entity, "name")),
+                        .entity = text_of(file, rx_member(entity, "id")),
+                        .type = text_of(file, rx_member(entity, "type"))};
+}
+
+/* Returns whether the line is an answer of some kind. */
+static bool read_line(rx_answer_file *file, const rx_value *line)
 {
     rx_given_answer *p = &file->present;
-    const char *problem = "expected a JSON object with a 'relation'";
-    const rx_value *line = rx_value_parse(text, file->size, &problem, &file->memory);
-    p->id = text_of(file, rx_member(line, "id"));
+    const rx_value *entities = rx_member(line, "entities"), *pairs = rx_member(line, "pairs");
+    if (!p->id.text) p->id = text_of(file, rx_member(line, "id"));
     p->best.name = text_of(file, rx_either(line, "relation", "label"));
-    p->has_spans = true;
-    for (int i = 0; i < 2; i++) {
-        const rx_value *entity = rx_member(line, i ? "t" : "h"), *span = rx_member(entity, "pos");
-        int64_t begin = 0, end = 0;
-        p->has_spans &=
-            rx_value_integer(&begin, rx_item(span, 0)) && rx_value_integer(&end, rx_item(span, 1));
-        p->spans[i] = (rx_span){(uint32_t)begin, (uint32_t)end};
-        p->entities[i] = text_of(file, rx_member(entity, "id"));
-    }
+    p->is_record = !p->best.name.text && rx_is(entities, RX_LIST);
+    p->lists_pairs = p->is_record && pairs;
+    const rx_value *given = rx_member(line, "entities_given");
+    p->entities_found = rx_is(given, RX_BOOLEAN) && (*given->text | ' ') == 'f';
+    p->n_mentions = p->is_record ? rx_length(entities) : 2;
+    p->mentions = RX_TAKE(&file->memory, rx_mention, p->n_mentions);
+    for (size_t i = 0; i < p->n_mentions; i++)
+        p->mentions[i] = read_mention(file, p->is_record ? rx_item(entities, i)
+                                                         : rx_member(line, i ? "t" : "h"));
+    if (p->lists_pairs && !file->pairs) file->pairs = pairs;
+    if (p->is_record) return pairs || !rx_length(rx_member(line, "relations"));
     read_set(file, line);
     read_scores(file, line);
-    if (!p->best.name.text && !p->n_scored && !rx_member(line, "error"))
+    return p->best.name.text || p->n_scored || rx_member(line, "error");
+}
+
+static void read_json(rx_answer_file *file, char *text)
+{
+    const char *problem =
+        "expected a JSON object with a 'relation', or with 'entities' and 'pairs'";
+    if (!read_line(file, rx_value_parse(text, file->size, &problem, &file->memory)))
         rx_input_fail(&file->in, "%s", problem);
+}
+
+static rx_status read_next_pair(void *context, rx_error *err)
+{
+    rx_answer_file *file = context;
+    file->present = (rx_given_answer){.id = file->present.id};
+    if (!read_line(file, rx_item(file->pairs, file->next_pair++)) || file->present.is_record)
+        rx_input_fail(&file->in, "expected each of 'pairs' to have a 'relation'");
+    return rx_input_status(&file->in, err);
 }
 
 static rx_status read_record(void *context, rx_error *err)
@@ -123,6 +151,8 @@ static rx_status read_record(void *context, rx_error *err)
         rx_label_line line = rx_split_label_line(rx_slice(text, file->size));
         file->present.id = rx_tidy(line.id, arena);
         file->present.best.name = rx_tidy(line.label, arena);
+        file->present.set = &file->present.best;
+        file->present.n_set = 1;
         reserve_scores(file, 1);
         if (line.label.text && line.score.text)
             add_score(file, file->present.best, rx_tidy(line.score, arena));
@@ -134,6 +164,12 @@ rx_status rx_answer_file_next(rx_answer_file *file, const rx_given_answer **out,
 {
     rx_input *in = &file->in;
     *out = NULL;
+    if (file->next_pair < rx_length(file->pairs)) {
+        *out = &file->present;
+        return rx_guard(&file->memory, read_next_pair, file, err);
+    }
+    file->pairs = NULL;
+    file->next_pair = 0;
     do {
         rx_arena_reset(&file->memory);
         rx_input_skip(in, file->size);

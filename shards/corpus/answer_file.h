@@ -4,14 +4,19 @@
 
 #include "shards/corpus/sentence.h"
 #include "shards/io/json_stream.h"
+#include "shards/io/json_value.h"
 
+/* The answer for one pair; or a whole record's line, which comes before those of its `pairs`. */
 typedef struct {
-    rx_word id; /* "none" if answers go by their order */
-    bool has_spans;
-    rx_span spans[2];    /* head and tail */
-    rx_word entities[2]; /* their ids, if given */
-    rx_label best;       /* its name is "none" if the system gave no answer */
-    bool has_set;        /* it lists `relations` */
+    rx_word id;          /* "none" if answers go by their order */
+    bool is_record;      /* it lists `entities`, and has no labels */
+    bool lists_pairs;    /* so the record's other pairs are negative */
+    bool entities_found; /* it says that the entities were not given */
+    /* The record's entities, or the pair's head and tail. Their `given` spans may be empty. */
+    rx_mention *mentions;
+    size_t n_mentions;
+    rx_label best; /* its name is "none" if the system gave no answer */
+    /* All that it asserts, which is `best` and any `relations`; and all that it scores. */
     rx_label *set, *scored;
     float *scores; /* one for each of `scored` */
     size_t n_set, n_scored;
@@ -23,6 +28,8 @@ typedef struct {
     rx_json_stream json;
     size_t size; /* of the present record */
     rx_given_answer present;
+    const rx_value *pairs; /* of a record's line */
+    size_t next_pair;
     rx_arena memory;
 } rx_answer_file;
 

@@ -200,6 +200,8 @@ void rx_raw_record_finish(rx_sentence *s, rx_raw_record *d)
         s->mentions[i] =
             (rx_mention){.name = m->name, .entity = m->entity, .type = m->type, .score = 1};
     }
+    s->by_name = d->n_mentions > 0;
+    for (size_t i = 0; i < d->n_mentions; i++) s->by_name &= !d->mentions[i].placed;
     if (d->all_pairs && d->n_mentions > RX_MOST_MENTIONS) reject_crowd(d);
     if (!d->error) rx_raw_record_align(s, d);
     if (!d->error) annotate(s, d);

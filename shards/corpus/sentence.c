@@ -16,6 +16,7 @@ void rx_sentence_reject(rx_sentence *s, const char *reason)
                        .mentions = s->mentions,
                        .pairs = s->pairs,
                        .labelled = s->labelled,
+                       .by_name = s->by_name,
                        .unplaced = s->unplaced,
                        .scope = s->scope};
     for (size_t i = 0; i < s->n_mentions; i++)

@@ -59,6 +59,8 @@ typedef struct {
     bool all_pairs;
     /* The record carries gold relations, so a pair without labels is negative. */
     bool labelled;
+    /* The record gave its entities by name alone, so any mention with such a name is as good. */
+    bool by_name;
 
     /* If not 0, this is no record. It is a relation that the record before it lists and that no
      * sentence holds, the n-th such of that record, whose `number` it shares. It is rejected, has
@@ -70,6 +72,7 @@ typedef struct {
     /* Where a line of raw text was cut into sentences: the code points of the line before `text`.
      * Answers add it to their spans. */
     uint32_t offset;
+    rx_word whole_text; /* that line, or "none" where the text was not cut */
 } rx_sentence;
 
 static inline float rx_from_bfloat(uint16_t bits)

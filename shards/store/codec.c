@@ -47,6 +47,7 @@ static rx_bytes pack_sentence(const rx_sentence *s, rx_arena *arena)
     out.n_heads = s->heads ? s->n_tokens : 0;
     out.heads = s->heads;
     out.all_pairs = s->all_pairs;
+    out.by_name = s->by_name;
     out.context = (ProtobufCBinaryData){s->n_tokens * s->context_size * sizeof *s->context,
                                         (uint8_t *)s->context};
     out.mentions = RX_TAKE(arena, Relix__Mention *, s->n_mentions);
@@ -174,6 +175,7 @@ static rx_status decode(void *context, rx_error *err)
                        .n_mentions = in->n_mentions,
                        .n_pairs = in->n_pairs,
                        .all_pairs = in->all_pairs,
+                       .by_name = in->by_name,
                        .labelled = true};
     if (d->origin) {
         s->number = d->origin->number;

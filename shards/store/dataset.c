@@ -233,7 +233,6 @@ void rx_dataset_close(rx_dataset *data)
         free(data->codes.by_code[kind].at);
     }
     free(data->vector_of.at);
-    rx_table_free(&data->relations);
     rx_manifest_free(&data->manifest);
     free(data);
 }

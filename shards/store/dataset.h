@@ -69,8 +69,8 @@ const rx_dataset_info *rx_dataset_about(const rx_dataset *data);
 /* The name of the negative relation, or NULL. */
 const char *rx_dataset_negative(const rx_dataset *data);
 
-/* For a tagger. From now on each sentence is one example, also one without pairs, and the
- * labels are the entity types of train. Call it at most once, before DATA is shared. */
+/* For training a model that finds mentions. From now on each sentence is one example, also one
+ * without pairs. Call it at most once, before DATA is shared. */
 rx_status rx_dataset_by_sentence(rx_dataset *data, rx_error *err);
 
 /* Calls visit for each Wikipedia entity vector, with its key (shards/vectors/entity_vectors.h),
@@ -141,6 +141,11 @@ void rx_frame_prefetch(const rx_dataset *data, rx_split split, size_t index);
 
 /* Which of its sentence's pairs an example is. A sentence's examples are consecutive. */
 size_t rx_frame_pair(const rx_frame *frame, size_t example);
+
+/* How many sentences a frame has, also those without an example, and one of them unpacked. */
+size_t rx_frame_sentence_count(const rx_frame *frame);
+rx_status rx_frame_sentence_at(rx_sentence *sentence, const rx_frame *frame, size_t index,
+                               rx_arena *arena, rx_error *err);
 
 /* Unpacks the sentence of one example, and no other, into the arena. Any thread may call it. */
 rx_status rx_frame_sentence(rx_sentence *sentence, const rx_frame *frame, size_t example,

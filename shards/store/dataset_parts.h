@@ -10,7 +10,6 @@ struct rx_dataset {
     rx_codebook codes;
     RX_ARRAY(uint32_t) vector_of; /* by word: 1 + the code whose vector it takes, or 0 */
     bool by_sentence;
-    rx_table relations; /* the labels from before that, to which sentences still point */
     const char *negative;
 
     /* Only in a view of some of train's sentences, which borrows all else from another dataset. */

@@ -283,11 +283,21 @@ static rx_status unpack(rx_sentence *sentence, const body *b, size_t s, rx_arena
 rx_status rx_frame_sentence(rx_sentence *sentence, const rx_frame *frame, size_t example,
                             rx_arena *arena, rx_error *err)
 {
+    return rx_frame_sentence_at(sentence, frame, frame->body->sentence_of[example], arena, err);
+}
+
+size_t rx_frame_sentence_count(const rx_frame *frame)
+{
+    return frame->body->n_sentences;
+}
+
+rx_status rx_frame_sentence_at(rx_sentence *sentence, const rx_frame *frame, size_t index,
+                               rx_arena *arena, rx_error *err)
+{
     const body *b = frame->body;
-    size_t s = b->sentence_of[example];
-    RX_TRY(unpack(sentence, b, s, arena, err));
-    if (sentence->error || sentence->n_tokens != b->message->token_counts[s] ||
-        sentence->n_pairs != b->message->pair_counts[s] ||
+    RX_TRY(unpack(sentence, b, index, arena, err));
+    if (sentence->error || sentence->n_tokens != b->message->token_counts[index] ||
+        sentence->n_pairs != b->message->pair_counts[index] ||
         !has_annotations(sentence, &b->data->manifest.info))
         return RX_DAMAGED(err, b->shard, "a sentence does not match its frame");
     return RX_OK;

@@ -57,7 +57,10 @@ def test_raw_text_becomes_typed_triples(folder):
     assert json_lines(relix("predict", folder / "run", "--tagger", folder / "tagger", stdin=as_json).stdout) == lines
     tagged = relix("predict", folder / "tagger", stdin=text).stdout.splitlines()
     assert json.loads(tagged[1]) == {"id": 2, "text": "it rained", "entities": []}
-    assert json.loads(relix("predict", folder / "run", stdin=tagged[0]).stdout) == lines[0] | {"id": "1"}
+    assert (
+        json.loads(relix("predict", folder / "run", stdin=tagged[0]).stdout) | {"id": 1, "entities_given": False}
+        == lines[0]
+    )
     assert "tagger" in relix("predict", folder / "run", stdin=as_json, status=2).stdout
 
 

@@ -64,10 +64,11 @@ def test_a_line_agrees_with_its_own_scores(made):
     lines = predict(made / "plain", made / "test.jsonl", "--scores", "--attention")
     assert len({line["relation"] for line in lines}) > 2
     for line in lines:
-        assert line["score"] == line["scores"][line["relation"]] == max(line["scores"].values())
+        assert line["score"] == line["scores"][line["relation"]]
         assert sum(line["scores"].values()) == pytest.approx(1, abs=1e-5)
-        above = {label for label, score in line["scores"].items() if score > about["threshold"]}
-        assert set(line["relations"]) == above - {about["negative"]}
+        score, label = max((score, label) for label, score in line["scores"].items() if label != about["negative"])
+        assert line["relations"] == ([label] if score > about["threshold"] else [])
+        assert [line["relation"]] == (line["relations"] or [about["negative"]])
         assert len(line["attention"]) == len(line["token"])
         assert sum(line["attention"]) == pytest.approx(1, abs=1e-5)
 
@@ -77,13 +78,10 @@ def test_the_threshold_is_the_best_on_dev(made):
     gold = [record["relation"] for record in json_lines((made / "dev.jsonl").read_text())]
     lines = predict(made / "plain", made / "dev.jsonl", "--scores")
 
+    tops = [max((s, label) for label, s in line["scores"].items() if label != about["negative"]) for line in lines]
+
     def f1(threshold):
-        said = [
-            label == truth
-            for line, truth in zip(lines, gold)
-            for label, score in line["scores"].items()
-            if score > threshold and label != about["negative"]
-        ]
+        said = [label == truth for (score, label), truth in zip(tops, gold) if score > threshold]
         return 2 * sum(said) / (len(said) + sum(truth != about["negative"] for truth in gold))
 
     assert f1(about["threshold"]) == pytest.approx(max(f1(step / 1000) for step in range(1000)))

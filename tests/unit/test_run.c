@@ -67,7 +67,7 @@ static void ties_keep_the_earlier_epoch_unless_nothing_is_learnt(void **state)
     rx_position at = rx_position_at_start();
     for (size_t epoch = 0; epoch < 6; epoch++) {
         at.step += 10;
-        rx_schedule_score(&schedule, &at, scores[epoch], 0.5F);
+        rx_schedule_score(&schedule, &at, scores[epoch]);
         assert_true(rx_schedule_rate(&schedule, &at) == rates[epoch]);
         assert_int_equal(at.best_step, best[epoch]);
     }

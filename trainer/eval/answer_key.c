@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/guard.h"
+#include "model/predict/outline.h"
 #include "shards/text/text.h"
 
 #include <inttypes.h>
@@ -39,29 +40,24 @@ static rx_status enlist(rx_answer_key *key, rx_word name, rx_error *err)
     return RX_OK;
 }
 
-static rx_status add_pair(rx_answer_key *key, const rx_sentence *s, size_t index, rx_word id,
-                          rx_error *err)
+static rx_status add_pair(rx_answer_key *key, const rx_sentence *s, size_t index, rx_error *err)
 {
     const rx_pair *pair = &s->pairs[index];
-    rx_gold gold = {id, RX_TAKE(&key->memory, rx_label, pair->n_labels), (uint32_t)pair->n_labels,
-                    .alone = s->n_pairs == 1, .rejected = s->error != NULL};
-    if (!gold.labels) return RX_NO_MEMORY(err, "the gold labels");
-    for (size_t i = 0; i < pair->n_labels; i++) {
-        uint32_t label;
-        RX_TRY(rx_table_add(&key->labels, &label, pair->labels[i].name.text,
-                            pair->labels[i].name.size, err));
-        gold.labels[i] = (rx_label){key->labels.words.at[label], pair->labels[i].reversed};
-    }
+    rx_word id = s->id;
+    rx_gold gold = {pair->labels, (uint32_t)pair->n_labels,
+                    .record = (uint32_t)key->records.count - 1};
+    for (const rx_label *l = pair->labels; l < pair->labels + pair->n_labels; l++)
+        RX_TRY(rx_table_add(&key->labels, NULL, l->name.text, l->name.size, err));
     rx_word bag = rx_bag_key(s, index, &key->scratch);
     RX_TRY(rx_table_add(&key->bags, &gold.bag, bag.text, bag.size, err));
     RX_TRY(RX_PUSH(key->examples, err, gold));
 
     const rx_mention *head = &s->mentions[pair->head], *tail = &s->mentions[pair->tail];
     rx_span given[] = {head->given, tail->given}, tokens[] = {head->tokens, tail->tokens};
-    RX_TRY(enlist(key, id, err));
+    if (!s->unplaced) RX_TRY(enlist(key, id, err));
     if (s->error) return RX_OK;
     RX_TRY(enlist(key, name_of(id, given, &key->scratch), err));
-    if (gold.alone || memcmp(given, tokens, sizeof given) == 0) return RX_OK;
+    if (memcmp(given, tokens, sizeof given) == 0) return RX_OK;
     return enlist(key, name_of(id, tokens, &key->scratch), err);
 }
 
@@ -70,14 +66,27 @@ typedef struct {
     const rx_sentence *sentence;
 } addition;
 
-static rx_status add_pairs(void *context, rx_error *err)
+static rx_status index_record(rx_answer_key *key, rx_word id, rx_error *err)
 {
-    const addition *a = context;
-    const rx_sentence *s = a->sentence;
-    rx_word id = rx_word_of(s->id.text ? rx_arena_text(&a->key->memory, s->id.text, s->id.size)
-                                       : rx_arena_printf(&a->key->memory, "%" PRIu64, s->number));
-    if (!id.text) return RX_NO_MEMORY(err, "the gold labels");
-    for (size_t pair = 0; pair < s->n_pairs; pair++) RX_TRY(add_pair(a->key, s, pair, id, err));
+    uint32_t place, newest = (uint32_t)key->records.count - 1;
+    RX_TRY(rx_table_add(&key->ids, &place, id.text, id.size, err));
+    if (place == key->first_records.count) return RX_PUSH(key->first_records, err, newest);
+    rx_gold_record *first = &key->records.at[key->first_records.at[place]];
+    key->records.at[first->last].next = newest;
+    first->last = newest;
+    return RX_OK;
+}
+
+static rx_status add_outline(void *context, rx_error *err)
+{
+    rx_answer_key *key = ((addition *)context)->key;
+    key->scratch.escape = key->memory.escape;
+    rx_sentence s = rx_outline_copy(((addition *)context)->sentence, false, &key->memory);
+    if (!s.id.text) s.id = rx_word_of(rx_arena_printf(&key->memory, "%" PRIu64, s.number));
+    rx_gold_record record = {s, RX_NO_ID, (uint32_t)key->records.count};
+    RX_TRY(RX_PUSH(key->records, err, record));
+    if (!s.unplaced) RX_TRY(index_record(key, s.id, err));
+    for (size_t pair = 0; pair < s.n_pairs; pair++) RX_TRY(add_pair(key, &s, pair, err));
     return RX_OK;
 }
 
@@ -85,7 +94,9 @@ static rx_status add_sentence(void *context, const rx_sentence *sentence, rx_err
 {
     rx_answer_key *key = context;
     rx_arena_reset(&key->scratch);
-    return rx_guard(&key->scratch, add_pairs, &(addition){key, sentence}, err);
+    rx_status s = rx_guard(&key->memory, add_outline, &(addition){key, sentence}, err);
+    key->scratch.escape = NULL;
+    return s;
 }
 
 typedef struct {
@@ -97,9 +108,13 @@ typedef struct {
 static rx_status add_record(void *context, const rx_sentence *s, rx_error *err)
 {
     const reading *r = context;
-    if (s->labelled || (!s->error && !s->n_pairs)) return add_sentence(r->key, s, err);
-    return RX_FAIL(err, RX_EINPUT, "%s:%zu: %s", rx_reader_name(r->reader), s->line,
-                   s->error ? s->error : "the record has no relation to score against");
+    if (s->error && !s->labelled && !s->unplaced)
+        return RX_FAIL(err, RX_EINPUT, "%s:%zu: %s", rx_reader_name(r->reader), s->line, s->error);
+    if (!s->error && !s->labelled && s->n_pairs && !*r->key->unlabelled.cause)
+        rx_error_set(&r->key->unlabelled, __FILE__, __LINE__,
+                     "%s:%zu: the record has no relation to score against",
+                     rx_reader_name(r->reader), s->line);
+    return add_sentence(r->key, s, err);
 }
 
 static rx_status read_file(rx_answer_key *key, const char *path, rx_reader_options options,
@@ -125,6 +140,10 @@ static rx_status read_split(rx_answer_key *key, const char *path, rx_split split
         key->negative = rx_arena_text(&key->memory, negative.text, negative.size);
         if (!key->negative) s = RX_NO_MEMORY(err, "the gold labels");
     }
+    for (size_t i = 0; s == RX_OK && i < info->symmetric.words.count; i++) {
+        rx_word name = info->symmetric.words.at[i];
+        s = rx_table_add(&key->symmetric, NULL, name.text, name.size, err);
+    }
     rx_dataset_close(data);
     return s;
 }
@@ -132,15 +151,15 @@ static rx_status read_split(rx_answer_key *key, const char *path, rx_split split
 rx_status rx_answer_key_read(rx_answer_key *key, const char *path, rx_split split,
                              rx_reader_options options, rx_error *err)
 {
-    key->from_data = rx_is_folder(path);
+    key->from_data = rx_is_dataset(path);
     RX_TRY(key->from_data ? read_split(key, path, split, err) : read_file(key, path, options, err));
-    if (key->examples.count) return RX_OK;
+    if (key->records.count) return RX_OK;
     return RX_FAIL(err, RX_EINPUT, "%s holds no %s examples", path,
                    key->from_data ? rx_split_names[split] : "labelled");
 }
 
 rx_status rx_answer_key_find(rx_gold **out, rx_answer_key *key, rx_word id, const rx_span spans[2],
-                             rx_error *err)
+                             unsigned passed, rx_error *err)
 {
     *out = NULL;
     rx_arena_reset(&key->scratch);
@@ -151,15 +170,25 @@ rx_status rx_answer_key_find(rx_gold **out, rx_answer_key *key, rx_word id, cons
     for (uint32_t *link = &key->chains.at[found].first; *link != RX_NO_ID;
          *link = key->links.at[*link].next) {
         rx_gold *gold = &key->examples.at[key->links.at[*link].example];
-        if (gold->answered) continue;
+        if (gold->answered & passed) continue;
         *out = gold;
         break;
     }
     return RX_OK;
 }
 
+uint32_t rx_answer_key_record(const rx_answer_key *key, rx_word id)
+{
+    uint32_t place = id.text ? rx_table_find(&key->ids, id.text, id.size) : RX_NO_ID;
+    return place == RX_NO_ID ? RX_NO_ID : key->first_records.at[place];
+}
+
 void rx_answer_key_free(rx_answer_key *key)
 {
+    rx_table_free(&key->symmetric);
+    rx_table_free(&key->ids);
+    free(key->records.at);
+    free(key->first_records.at);
     rx_table_free(&key->labels);
     rx_table_free(&key->bags);
     rx_table_free(&key->names);

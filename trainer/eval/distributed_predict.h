@@ -1,26 +1,24 @@
-/* trainer/eval/distributed_predict.h: share a user's file among the ranks, and bring the results
- * back in order. */
+/* trainer/eval/distributed_predict.h: share a source among the ranks, and bring the batches back in
+ * order.
+ *
+ * Both calls are collective, and all ranks get the same status. Only the first rank's sink is used.
+ * What was read before a fault is still taken. */
 #pragma once
 
 #include "comm/group.h"
 #include "model/predict/stream.h"
 
-typedef struct {
-    const char *path; /* NULL for standard input */
-    rx_reader_options reading;
-    rx_stream_options stream; /* `parse_all` counts on the first rank only */
-    /* Called on the first rank for each batch in turn, and then with NULL after each round. */
-    rx_status (*take)(void *context, const rx_batch *batch, rx_error *err);
-    void *context;
+/* With `shared`, every rank has a source of its own over the same input. Otherwise the first rank
+ * works alone, and the others' sources may be NULL. */
+rx_status rx_distributed_predict(rx_source *source, bool shared, const rx_ensemble *ensemble,
+                                 rx_stream_options options, rx_sink *sink, rx_group *group,
+                                 rx_error *err);
 
-    /* Results, on the first rank. */
-    size_t rejected;
-} rx_distributed_predict;
+/* The same for a user's file, or standard input if `path` is NULL. Every rank reads a regular file
+ * for itself; a pipe is the first rank's alone. */
+rx_status rx_distributed_predict_file(const char *path, const rx_reader_options *reading,
+                                      const rx_ensemble *ensemble, rx_stream_options options,
+                                      rx_sink *sink, rx_group *group, rx_error *err);
 
-/* The input's name in messages. */
-const char *rx_distributed_predict_name(const rx_distributed_predict *relay);
-
-/* Collective. Every rank reads a regular file for itself; a pipe is the first rank's alone. What
- * was read before a fault is still taken. */
-rx_status rx_distributed_predict_run(rx_distributed_predict *relay, const rx_ensemble *ensemble,
-                                     rx_group *group, rx_error *err);
+/* That input's name in messages. */
+const char *rx_input_name(const char *path);

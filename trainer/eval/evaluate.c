@@ -1,191 +1,217 @@
 #include "trainer/eval/evaluate.h"
 
-#include "model/predict/pair_assignment.h"
-#include "model/predict/stream.h"
-#include "trainer/eval/matcher.h"
-#include "trainer/eval/pipeline.h"
+#include "base/system.h"
+#include "trainer/eval/distributed_predict.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 enum {
-    EXAMPLES_A_RANK = 4096, /* in one round */
-    MOST_EXAMPLES = 65536,
-    CACHE_BYTES = 24 << 20, /* for each thread; a rank that trains must stay small */
+    MOST_REJECTED = 5,      /* per cent of a file, as in import */
+    CACHE_BYTES = 24 << 20, /* for each thread on DATA; a rank that trains must stay small */
 };
 
+/* The sink of an evaluation, on the first rank. */
 typedef struct {
-    const rx_frame *frame;
-    size_t example;
-} place;
-
-typedef struct {
+    const rx_evaluation *how;
+    const char *file; /* its name; NULL for DATA */
     const rx_dataset *data;
     rx_split split;
-    rx_group *group;
-    rx_detail detail;
-    rx_ensemble ensemble;
-    rx_ensemble_executors executors;
-    rx_matcher matcher;
-
-    /* One round: a run of frames, of whose examples each rank scores a stretch. */
-    rx_arena frames, sentences;
-    RX_ARRAY(place) places;
-    RX_ARRAY(uint32_t) tokens;
-    RX_ARRAY(bool) same_text;
-    RX_ARRAY(float) scores;
-    RX_ARRAY(size_t) counts;
-    RX_ARRAY(rx_label) labels; /* of one example */
-    size_t first;              /* of this rank's stretch */
+    rx_matcher *matcher;
+    size_t sentences, rejected;
+    rx_error first_rejected;
 } evaluator;
 
-static rx_status load_round(evaluator *e, size_t *next, size_t end, rx_error *err)
+static void name_record(rx_error *err, const evaluator *e, const rx_sentence *s, const char *cause)
 {
-    rx_arena_reset(&e->frames);
-    e->places.count = e->tokens.count = e->same_text.count = 0;
-    size_t enough = rx_min(EXAMPLES_A_RANK * rx_group_size(e->group), MOST_EXAMPLES);
-    for (; *next < end && e->places.count < enough; ++*next) {
-        rx_frame *frame = RX_TAKE(&e->frames, rx_frame, 1);
-        if (!frame) return RX_NO_MEMORY(err, "a frame");
-        RX_TRY(rx_frame_load(frame, e->data, e->split, *next, e->detail, &e->frames, err));
-        for (size_t i = 0; i < frame->n_examples; i++) {
-            RX_TRY(RX_PUSH(e->places, err, (place){frame, i}));
-            RX_TRY(RX_PUSH(e->tokens, err, frame->tokens[i]));
-            RX_TRY(RX_PUSH(e->same_text, err, rx_frame_pair(frame, i) > 0));
-        }
+    if (e->file)
+        rx_error_set(err, __FILE__, __LINE__, "%s:%zu: %s", e->file, s->line, cause);
+    else
+        rx_error_set(err, __FILE__, __LINE__, "%s record %" PRIu64 ": %s", rx_split_names[e->split],
+                     s->number, cause);
+}
+
+static rx_status take(void *context, const rx_batch *batch, rx_error *err)
+{
+    evaluator *e = context;
+    for (size_t i = 0; i < batch->n_sentences; i++) {
+        const rx_sentence *s = &batch->sentences[i], *gold = &batch->given[i];
+        if (s->unplaced) continue;
+        e->sentences++;
+        if (s->error && !e->rejected++) name_record(&e->first_rejected, e, s, s->error);
+        if (!e->file || gold->error || gold->labelled || !e->how->ensemble->traits.scores_pairs ||
+            (!gold->n_pairs && !rx_ensemble_taggers(e->how->ensemble)))
+            continue;
+        name_record(err, e, s, "the record has no relation to score against");
+        return RX_EINPUT;
     }
-    return RX_RESERVE(e->scores, e->places.count * e->ensemble.width, err);
+    if (e->how->observe) RX_TRY(e->how->observe(e->how->observer, batch, err));
+    return rx_matcher_take(e->matcher, batch, err);
 }
 
-/* Unpacks an example, unless example->sentence is its sentence already. */
-static rx_status unpack(place at, rx_example *example, rx_arena *arena, rx_error *err)
+static rx_status check_rejected(const evaluator *e, bool quietly, rx_error *err)
 {
-    example->pair = rx_frame_pair(at.frame, at.example);
-    if (example->sentence) return RX_OK;
-    rx_sentence *sentence = RX_TAKE(arena, rx_sentence, 1);
-    if (!sentence) return RX_NO_MEMORY(err, "a sentence");
-    example->sentence = sentence;
-    return rx_frame_sentence(sentence, at.frame, at.example, arena, err);
-}
-
-static rx_status fetch(void *context, size_t index, rx_example *example, rx_arena *arena,
-                       rx_error *err)
-{
-    const evaluator *e = context;
-    return unpack(e->places.at[e->first + index], example, arena, err);
-}
-
-static rx_status mark_stretch(evaluator *e, rx_error *err)
-{
-    size_t ranks = rx_group_size(e->group), rank = rx_group_rank(e->group), total = 1;
-    RX_TRY(RX_RESERVE(e->counts, ranks, err));
-    memset(e->counts.at, 0, ranks * sizeof *e->counts.at);
-    for (size_t i = 0; i < e->tokens.count; i++) total += e->tokens.at[i];
-    for (size_t i = 0, before = 0; i < e->tokens.count; before += e->tokens.at[i++])
-        e->counts.at[before * ranks / total]++;
-    e->first = 0;
-    for (size_t r = 0; r < rank; r++) e->first += e->counts.at[r];
-    rx_work work = {
-        e->counts.at[rank], e->tokens.at + e->first, e->same_text.at + e->first, fetch, e,
-        rx_group_beat};
-    return rx_ensemble_score(&e->executors, e->scores.at + e->first * e->ensemble.width, NULL,
-                             &work, err);
-}
-
-/* The matcher is one thread's work, so it reads a frame's index, and no sentence, where it can. The
- * index gives the negative label to pairs that have none. */
-static bool index_is_enough(const evaluator *e)
-{
-    const char *negative = rx_dataset_negative(e->data);
-    return e->matcher.level == RX_SENTENCE_LEVEL && !e->matcher.parts &&
-           (!negative || rx_means_negative(&e->ensemble, negative, rx_word_of(negative)));
-}
-
-static rx_status matcher_from_index(evaluator *e, rx_error *err)
-{
-    const rx_word *names = rx_dataset_about(e->data)->labels.words.at;
-    for (size_t i = 0; i < e->places.count; i++) {
-        const rx_frame *frame = e->places.at[i].frame;
-        const uint32_t *start = frame->label_start + e->places.at[i].example;
-        e->labels.count = 0;
-        for (const uint32_t *l = frame->labels + start[0]; l < frame->labels + start[1]; l++)
-            RX_TRY(RX_PUSH(e->labels, err, (rx_label){names[*l / 2], *l % 2}));
-        rx_pair pair = {.n_labels = e->labels.count, .labels = e->labels.at};
-        RX_TRY(rx_matcher_add_pair(&e->matcher, &pair, e->scores.at + i * e->ensemble.width, err));
-    }
+    if (e->file && !e->sentences) return RX_FAIL(err, RX_EINPUT, "%s has no records", e->file);
+    if (!e->rejected) return RX_OK;
+    if (e->file ? 100 * e->rejected > MOST_REJECTED * e->sentences : 2 * e->rejected > e->sentences)
+        return RX_FAIL(err, RX_EINPUT, "%zu of %zu records cannot be used; the first is %s",
+                       e->rejected, e->sentences, e->first_rejected.cause);
+    if (!quietly)
+        rx_note("%zu of %zu records cannot be used, and count as misses; the first is %s",
+                e->rejected, e->sentences, e->first_rejected.cause);
     return RX_OK;
 }
 
-static rx_status matcher_round(evaluator *e, rx_error *err)
+static rx_status conclude(json_object **scores, const evaluator *e, rx_error *err)
 {
-    if (index_is_enough(e)) return matcher_from_index(e, err);
-    rx_example example = {0};
-    for (size_t i = 0; i < e->places.count; i++) {
-        if (!e->same_text.at[i]) {
-            rx_arena_reset(&e->sentences);
-            example.sentence = NULL;
-        }
-        RX_TRY(unpack(e->places.at[i], &example, &e->sentences, err));
-        RX_TRY(rx_matcher_add(&e->matcher, example.sentence, example.pair,
-                              e->scores.at + i * e->ensemble.width, err));
-    }
+    if (e->data) RX_TRY(rx_dataset_rejected(e->data, e->split, rx_matcher_miss, e->matcher, err));
+    RX_TRY(rx_matcher_finish(e->matcher, scores, err));
+    if (e->data && e->how->level == RX_BAG_LEVEL && e->split != RX_TRAIN)
+        rx_json_set_count(*scores, "shared_pairs",
+                          rx_dataset_about(e->data)->splits[e->split].shared_pairs);
     return RX_OK;
 }
 
-static rx_status evaluate(evaluator *e, rx_verdict *verdict, const rx_evaluation *how,
+static rx_status check_data(const rx_ensemble *ensemble, const rx_dataset *data, rx_error *err)
+{
+    for (; data && ensemble; ensemble = ensemble->taggers)
+        for (size_t m = 0; m < ensemble->members; m++)
+            RX_TRY(rx_model_check_data(ensemble->models[m], rx_dataset_about(data), err));
+    return RX_OK;
+}
+
+/* Collective. `reading` is for a file. */
+static rx_status evaluate(json_object **scores, evaluator e, const char *path,
+                          const rx_reader_options *reading, rx_dev_scores *dev, rx_group *group,
                           rx_error *err)
 {
-    const rx_dataset_info *info = rx_dataset_about(e->data);
-    const rx_split_info *split = &info->splits[e->split];
-    bool first = rx_group_rank(e->group) == 0;
-
-    rx_status s = rx_ensemble_init(&e->ensemble, how->models, how->n_models, err);
-    for (size_t m = 0; s == RX_OK && m < how->n_models; m++)
-        s = rx_model_check_data(how->models[m], info, err);
-    for (size_t m = 0; s == RX_OK && e->ensemble.taggers && m < e->ensemble.taggers->members; m++)
-        s = rx_model_check_data(e->ensemble.taggers->models[m], info, err);
-    RX_TRY(rx_group_agree(e->group, s, err));
-    if (rx_ensemble_taggers(&e->ensemble))
-        return rx_pipeline_evaluate(verdict, &e->ensemble, how->threads, e->data, e->split,
-                                    e->group, err);
-    bool named = (first && how->level == RX_BAG_LEVEL) || rx_ensemble_assigner(&e->ensemble);
-    for (size_t m = 0; m < how->n_models; m++)
-        named |= rx_model_settings(how->models[m])->wikipedia_size > 0;
-    e->detail = named ? RX_WITH_ORIGIN : RX_FOR_TRAINING;
-    s = rx_ensemble_executors_init(&e->executors, &e->ensemble, info, how->threads,
-                                   how->threads * CACHE_BYTES, err);
-    if (s == RX_OK)
-        s = rx_matcher_init(&e->matcher, &e->ensemble, how->level, rx_dataset_negative(e->data),
-                            err);
-    for (size_t next = 0; next < split->n_frames;) {
-        if (s == RX_OK) s = load_round(e, &next, split->n_frames, err);
-        if (s == RX_OK) s = mark_stretch(e, err);
-        RX_TRY(rx_group_agree(e->group, s, err));
-        rx_group_collect(e->group, e->scores.at, e->counts.at, e->ensemble.width * sizeof(float));
-        if (first) s = matcher_round(e, err);
-        if (how->scores)
-            fwrite(e->scores.at, sizeof(float), e->places.count * e->ensemble.width, how->scores);
+    const rx_evaluation *how = e.how;
+    rx_stream_options options = {how->threads, .cache_bytes = e.data ? CACHE_BYTES : 0};
+    rx_sink sink = {take, .context = &e};
+    *scores = NULL;
+    rx_status s = check_data(how->ensemble, e.data, err);
+    if (s == RX_OK) s = rx_matcher_create(&e.matcher, how->ensemble, how->level, e.data, dev, err);
+    s = rx_group_agree(group, s, err);
+    if (s == RX_OK && e.data) {
+        rx_split_source split = rx_split_source_of(e.data, e.split);
+        s = rx_distributed_predict(&split.source, true, how->ensemble, options, &sink, group, err);
+    } else if (s == RX_OK) {
+        s = rx_distributed_predict_file(path, reading, how->ensemble, options, &sink, group, err);
     }
-    if (first && s == RX_OK)
-        s = rx_dataset_rejected(e->data, e->split, rx_matcher_miss, &e->matcher, err);
-    if (first && s == RX_OK) s = rx_matcher_finish(&e->matcher, verdict, err);
-    if (first && s == RX_OK && how->level == RX_BAG_LEVEL && e->split != RX_TRAIN)
-        rx_json_set_count(verdict->scores, "shared_pairs", split->shared_pairs);
-    return rx_group_agree(e->group, s, err);
+    if (s == RX_OK && !rx_group_rank(group)) s = check_rejected(&e, dev != NULL, err);
+    if (s == RX_OK && !rx_group_rank(group)) s = conclude(scores, &e, err);
+    rx_matcher_destroy(e.matcher);
+    return rx_group_agree(group, s, err);
 }
 
-rx_status rx_evaluate_split(rx_verdict *verdict, const rx_evaluation *how, const rx_dataset *data,
+rx_status rx_evaluate_split(json_object **scores, const rx_evaluation *how, const rx_dataset *data,
                             rx_split split, rx_group *group, rx_error *err)
 {
-    *verdict = (rx_verdict){0};
-    evaluator e = {.data = data, .split = split, .group = group};
-    rx_status s = evaluate(&e, verdict, how, err);
-    rx_matcher_free(&e.matcher);
-    rx_ensemble_executors_free(&e.executors);
-    rx_ensemble_free(&e.ensemble);
-    rx_arena_free(&e.frames);
-    rx_arena_free(&e.sentences);
-    void *arrays[] = {e.places.at, e.tokens.at, e.same_text.at,
-                      e.scores.at, e.counts.at, e.labels.at};
-    for (size_t i = 0; i < RX_COUNT(arrays); i++) free(arrays[i]);
+    return evaluate(scores, (evaluator){how, NULL, data, .split = split}, NULL, NULL, NULL, group,
+                    err);
+}
+
+rx_status rx_evaluate_file(json_object **scores, const rx_evaluation *how, const char *path,
+                           const rx_reader_options *reading, rx_group *group, rx_error *err)
+{
+    return evaluate(scores, (evaluator){how, .file = rx_input_name(path)}, path, reading, NULL,
+                    group, err);
+}
+
+/* Dev is computed once. Its batches are kept, and are matched again under the fitted rule. */
+typedef struct {
+    RX_ARRAY(rx_bytes) batches;
+    rx_arena memory;
+} recording;
+
+static rx_status record(void *observer, const rx_batch *batch, rx_error *err)
+{
+    recording *r = observer;
+    const char *copy = rx_arena_text(&r->memory, batch->product.data, batch->product.size);
+    if (!copy) return RX_NO_MEMORY(err, "the scores on dev");
+    return RX_PUSH(r->batches, err, (rx_bytes){copy, batch->product.size});
+}
+
+static rx_status replay(json_object **scores, evaluator e, const recording *r, rx_error *err)
+{
+    rx_batch batch = {0};
+    rx_status s = rx_matcher_create(&e.matcher, e.how->ensemble, e.how->level, e.data, NULL, err);
+    for (size_t i = 0; s == RX_OK && i < r->batches.count; i++) {
+        rx_batch_reset(&batch);
+        s = rx_batch_unpack(&batch, r->batches.at[i], err);
+        if (s == RX_OK) s = rx_matcher_take(e.matcher, &batch, err);
+    }
+    if (s == RX_OK) s = conclude(scores, &e, err);
+    rx_matcher_destroy(e.matcher);
+    rx_arena_free(&batch.arena);
+    return s;
+}
+
+rx_status rx_fit_on_dev(json_object **scores, rx_model *model, bool several, size_t threads,
+                        const rx_dataset *data, rx_group *group, rx_error *err)
+{
+    rx_model_traits traits = rx_model_traits_of(model);
+    rx_decision rule = rx_decision_plain(traits.finds_mentions ? traits.scores_pairs : several);
+    rx_ensemble ensemble;
+    recording r = {0};
+    rx_dev_scores dev = {0};
+    rx_evaluation how = {&ensemble, traits.level, threads, record, &r};
+    evaluator e = {&how, NULL, data, .split = RX_DEV};
+    *scores = NULL;
+    rx_model_set_decision(model, &rule);
+    rx_status s = rx_group_agree(group, rx_ensemble_init(&ensemble, &model, 1, err), err);
+    if (s == RX_OK && rx_dataset_about(data)->splits[RX_DEV].n_frames)
+        s = evaluate(scores, e, NULL, NULL, &dev, group, err);
+    if (*scores && traits.scores_pairs) {
+        json_object_put(*scores);
+        *scores = NULL;
+        rule.normalised = traits.exclusive && !rule.several && traits.level == RX_SENTENCE_LEVEL;
+        s = rx_decision_fit(&rule, &dev, err);
+        rx_model_set_decision(model, &rule);
+        ensemble.threshold = rule.threshold;
+        if (s == RX_OK) s = replay(scores, e, &r, err);
+    }
+    rx_group_broadcast(group, &rule, sizeof rule);
+    rx_model_set_decision(model, &rule);
+    rx_ensemble_free(&ensemble);
+    rx_arena_free(&r.memory);
+    free(r.batches.at);
+    free(dev.scores.at);
+    free(dev.gold.at);
+    return rx_group_agree(group, s, err);
+}
+
+static bool frame_has_several(const rx_frame *frame, rx_level level, bool has_negative)
+{
+    bool bags = level == RX_BAG_LEVEL;
+    for (size_t unit = 0; unit < (bags ? frame->n_bags : frame->n_examples); unit++) {
+        size_t begin = frame->label_start[bags ? frame->bag_start[unit] : unit];
+        size_t end = frame->label_start[bags ? frame->bag_start[unit + 1] : unit + 1];
+        uint32_t seen = RX_NO_ID;
+        for (const uint32_t *label = frame->labels + begin; label < frame->labels + end; label++) {
+            if (has_negative && !rx_directed_id(*label)) continue;
+            if (seen != RX_NO_ID && seen != *label) return true;
+            seen = *label;
+        }
+    }
+    return false;
+}
+
+rx_status rx_has_several_labels(bool *several, const rx_dataset *data, rx_level level,
+                                rx_error *err)
+{
+    const rx_dataset_info *info = rx_dataset_about(data);
+    rx_arena arena = {0};
+    rx_status s = RX_OK;
+    *several = false;
+    for (size_t f = 0; s == RX_OK && !*several && f < info->splits[RX_TRAIN].n_frames; f++) {
+        rx_frame frame;
+        rx_arena_reset(&arena);
+        rx_group_beat();
+        s = rx_frame_load(&frame, data, RX_TRAIN, f,
+                          level == RX_BAG_LEVEL ? RX_IN_BAGS : RX_FOR_TRAINING, &arena, err);
+        *several = s == RX_OK && frame_has_several(&frame, level, info->has_negative);
+    }
+    rx_arena_free(&arena);
     return s;
 }

@@ -1,155 +1,283 @@
 #include "trainer/eval/matcher.h"
 
+#include "base/guard.h"
+#include "model/predict/bags.h"
 #include "model/predict/pair_assignment.h"
 
-#include <math.h>
 #include <stdlib.h>
 
-static rx_status init(rx_matcher *t, const rx_ensemble *ensemble, rx_level level,
-                      const char *negative, rx_error *err)
+static const float LEAST_CLAIMED = 0.001F;
+
+struct rx_matcher {
+    const rx_ensemble *ensemble;
+    rx_level level;
+    const char *negative; /* the gold's own name for it, or NULL */
+    rx_dev_scores *dev;
+    rx_fact_scorer found; /* if the mentions are found */
+    rx_scorer *scorer;    /* if they are given */
+    rx_bags bags;
+    rx_matcher *parts[2]; /* with a graph: the pairs that it lacks, and those that it has */
+    rx_match_observer *observe;
+    void *observer;
+    rx_arena scratch;
+};
+
+static rx_status init(rx_matcher *m, const rx_dataset *data, rx_error *err)
 {
-    *t = (rx_matcher){
-        .ensemble = ensemble, .level = level, .negative = negative, .bags.ensemble = ensemble};
-    RX_TRY(RX_RESERVE(t->means, ensemble->classes, err));
-    return rx_scorer_create(
-        &t->scorer, ensemble->vocabulary->has_negative ? ensemble->labels[0].name.text : negative,
-        err);
+    const rx_ensemble *e = m->bags.ensemble = m->ensemble;
+    const rx_table *symmetric = &e->vocabulary->symmetric;
+    if (data && rx_dataset_about(data)->symmetric.words.count)
+        symmetric = &rx_dataset_about(data)->symmetric;
+    m->negative = data ? rx_dataset_negative(data) : NULL;
+    bool found = rx_ensemble_taggers(e);
+    if (m->dev) {
+        m->dev->classes = found ? 1 : e->classes;
+        m->dev->has_negative = !found && e->vocabulary->has_negative;
+        m->dev->always_asserts = rx_ensemble_always_asserts(e);
+    }
+    /* Negative labels are dropped before they reach a scorer. */
+    return found ? rx_fact_scorer_init(&m->found, NULL, symmetric, err)
+                 : rx_scorer_create(&m->scorer, NULL, symmetric, err);
 }
 
-rx_status rx_matcher_init(rx_matcher *t, const rx_ensemble *ensemble, rx_level level,
-                          const char *negative, rx_error *err)
+static rx_status create(rx_matcher **out, rx_matcher value, const rx_dataset *data, rx_error *err)
 {
-    RX_TRY(init(t, ensemble, level, negative, err));
-    if (!rx_ensemble_assigner(ensemble)) return RX_OK;
-    if (!(t->parts = calloc(2, sizeof *t->parts))) return RX_NO_MEMORY(err, "scores");
-    for (int i = 0; i < 2; i++) RX_TRY(init(&t->parts[i], ensemble, level, negative, err));
-    return RX_OK;
+    if (!(*out = malloc(sizeof value))) return RX_NO_MEMORY(err, "scores");
+    **out = value;
+    return init(*out, data, err);
 }
 
-bool rx_means_negative(const rx_ensemble *ensemble, const char *negative, rx_word name)
+rx_status rx_matcher_create(rx_matcher **out, const rx_ensemble *ensemble, rx_level level,
+                            const rx_dataset *data, rx_dev_scores *dev, rx_error *err)
 {
-    const rx_vocabulary *vocabulary = ensemble->vocabulary;
+    rx_status s = create(out, (rx_matcher){ensemble, level, .dev = dev}, data, err);
+    for (int i = 0; s == RX_OK && ensemble->assigner && (*out)->scorer && i < 2; i++)
+        s = create(&(*out)->parts[i], (rx_matcher){ensemble, .level = level}, data, err);
+    if (s != RX_OK) {
+        rx_matcher_destroy(*out);
+        *out = NULL;
+    }
+    return s;
+}
+
+/* The gold's own name for the negative label may not be the model's. */
+static bool means_negative(const rx_matcher *m, rx_word name)
+{
+    const rx_vocabulary *vocabulary = m->ensemble->vocabulary;
     uint32_t id = rx_table_find(&vocabulary->labels, name.text, name.size);
     if (id != RX_NO_ID) return id == 0 && vocabulary->has_negative;
-    return negative ? rx_word_equal(name, rx_word_of(negative)) : rx_sounds_negative(name);
+    return m->negative ? rx_word_equal(name, rx_word_of(m->negative)) : rx_sounds_negative(name);
 }
 
-/* Lists the pair's relations in t->named, and flags those that the model knows in a row of gold. */
-static rx_status note_gold(rx_matcher *t, const rx_pair *pair, size_t row, rx_error *err)
+static rx_pair without_negatives(rx_matcher *m, rx_pair pair)
 {
-    const rx_vocabulary *vocabulary = t->ensemble->vocabulary;
-    size_t classes = t->ensemble->classes;
-    RX_TRY(RX_RESERVE(t->gold, (row + 1) * classes, err));
-    RX_TRY(RX_RESERVE(t->named, pair->n_labels + classes, err));
-    for (; t->gold.count < (row + 1) * classes; t->gold.count++) t->gold.at[t->gold.count] = false;
-    t->named.count = 0;
-    for (const rx_label *l = pair->labels; l < pair->labels + pair->n_labels; l++) {
-        if (rx_means_negative(t->ensemble, t->negative, l->name)) continue;
-        t->named.at[t->named.count++] = *l;
+    const rx_label *all = pair.labels, *end = all + pair.n_labels;
+    pair.labels = RX_TAKE(&m->scratch, rx_label, pair.n_labels);
+    for (pair.n_labels = 0; all < end; all++)
+        if (!means_negative(m, all->name)) pair.labels[pair.n_labels++] = *all;
+    return pair;
+}
+
+/* Flags a pair's relations in a row of dev's gold, which is added if it is new. */
+static rx_status note_gold(rx_matcher *m, size_t row, rx_pair gold, rx_error *err)
+{
+    rx_dev_scores *dev = m->dev;
+    const rx_vocabulary *vocabulary = m->ensemble->vocabulary;
+    for (size_t i = dev->gold.count; i < (row + 1) * dev->classes; i++)
+        RX_TRY(RX_PUSH(dev->gold, err, dev->has_negative && i % dev->classes == 0));
+    bool *flags = dev->gold.at + row * dev->classes;
+    if (gold.n_labels && dev->has_negative) flags[0] = false;
+    for (const rx_label *l = gold.labels; l < gold.labels + gold.n_labels; l++) {
         uint32_t id = rx_table_find(&vocabulary->labels, l->name.text, l->name.size);
         uint32_t class = rx_vocabulary_class(vocabulary, id, l->reversed);
-        bool *known = class == RX_NO_ID ? NULL : &t->gold.at[row * classes + class];
-        t->facts += !known || !*known;
-        if (known) *known = true;
+        if (class != RX_NO_ID) flags[class] = true;
     }
     return RX_OK;
 }
 
-/* Counts an example's or a bag's scores towards the threshold, and leaves them in t->means. */
-static void note_scores(rx_matcher *t, const float *scores, size_t row)
+/* Decides, adds dev's next row of scores, and lists the labels asserted. Without scores, which is
+ * for a pair or a bag that had nothing to read, the list is NULL and the row is zeros. */
+static rx_status decide(rx_matcher *m, rx_answer *answer, rx_pair *asserted, const float *raw,
+                        rx_error *err)
 {
-    const rx_ensemble *p = t->ensemble;
-    for (size_t c = 0; c < p->classes; c++) {
-        float mean = t->means.at[c] = rx_ensemble_mean(p, scores, c);
-        if (c < p->vocabulary->has_negative || !(mean > 0)) continue;
-        size_t step = rx_min((size_t)ceilf(mean * RX_THRESHOLDS), RX_THRESHOLDS) - 1;
-        t->answers[step]++;
-        t->hits[step] += t->gold.at[row * p->classes + c];
+    const rx_ensemble *e = m->ensemble;
+    *answer = rx_answer_for(e, &m->scratch);
+    *asserted = (rx_pair){.labels = raw ? RX_TAKE(&m->scratch, rx_label, e->classes) : NULL};
+    if (raw) rx_decide(answer, e, raw, m->level);
+    for (size_t c = 0; c < e->classes; c++) {
+        if (raw && rx_asserts(e, answer, c)) asserted->labels[asserted->n_labels++] = e->labels[c];
+        if (m->dev) RX_TRY(RX_PUSH(m->dev->scores, err, raw ? raw[c] : 0));
     }
+    return RX_OK;
 }
 
-rx_status rx_matcher_add_pair(rx_matcher *t, const rx_pair *pair, const float *scores,
-                              rx_error *err)
+static rx_status match_pair(rx_matcher *m, const rx_sentence *s, size_t pair, const float *raw,
+                            rx_error *err)
 {
-    const rx_ensemble *p = t->ensemble;
-    t->gold.count = 0;
-    RX_TRY(note_gold(t, pair, 0, err));
-    rx_label *guess = t->named.at + t->named.count;
-    size_t guesses = 0;
-    if (scores) note_scores(t, scores, 0);
-    if (scores && t->named.count <= 1)
-        guess[guesses++] = p->labels[rx_ensemble_best(p, scores, RX_SENTENCE_LEVEL)];
-    for (size_t c = 0; scores && t->named.count > 1 && c < p->classes; c++)
-        if (rx_ensemble_reports(p, scores, c)) guess[guesses++] = p->labels[c];
-    return rx_scorer_add_example(t->scorer, t->named.at, t->named.count, guess, guesses, err);
+    if (m->parts[0]) {
+        rx_matcher *part = m->parts[rx_assigner_knows(m->ensemble->assigner, s, pair)];
+        part->scratch.escape = m->scratch.escape;
+        RX_TRY(match_pair(part, s, pair, raw, err));
+    }
+    rx_arena_reset(&m->scratch);
+    rx_pair gold = without_negatives(m, s->pairs[pair]), asserted;
+    if (m->level == RX_BAG_LEVEL) {
+        size_t bag;
+        RX_TRY(rx_bags_add(&m->bags, &bag, s, pair, raw, err));
+        if (m->dev) RX_TRY(note_gold(m, bag, gold, err));
+        return rx_scorer_add_facts(m->scorer, m->bags.keys.words.at[bag], gold.labels,
+                                   gold.n_labels, err);
+    }
+    rx_answer answer;
+    if (m->dev) RX_TRY(note_gold(m, m->dev->gold.count / m->dev->classes, gold, err));
+    RX_TRY(decide(m, &answer, &asserted, raw, err));
+    return rx_scorer_add_example(m->scorer, gold.labels, gold.n_labels, asserted.labels,
+                                 asserted.n_labels, err);
 }
 
-rx_status rx_matcher_add(rx_matcher *t, const rx_sentence *sentence, size_t pair,
-                         const float *scores, rx_error *err)
+static rx_status match_bags(void *matcher, rx_error *err)
 {
-    if (t->parts)
-        RX_TRY(rx_matcher_add(
-            &t->parts[rx_assigner_knows(rx_ensemble_assigner(t->ensemble), sentence, pair)],
-            sentence, pair, scores, err));
-    if (t->level == RX_SENTENCE_LEVEL)
-        return rx_matcher_add_pair(t, &sentence->pairs[pair], scores, err);
-    size_t bag;
-    RX_TRY(rx_bags_add(&t->bags, &bag, sentence, pair, scores, err));
-    RX_TRY(note_gold(t, &sentence->pairs[pair], bag, err));
-    return rx_scorer_add_facts(t->scorer, t->bags.keys.words.at[bag], t->named.at, t->named.count,
-                               err);
+    rx_matcher *m = matcher;
+    const rx_ensemble *e = m->ensemble;
+    size_t first = e->vocabulary->has_negative;
+    for (size_t bag = 0; bag < rx_bags_count(&m->bags); bag++) {
+        const float *raw = rx_bags_scores(&m->bags, bag);
+        rx_word key = m->bags.keys.words.at[bag];
+        rx_answer answer;
+        rx_pair asserted;
+        rx_arena_reset(&m->scratch);
+        RX_TRY(decide(m, &answer, &asserted, raw[0] < 0 ? NULL : raw, err));
+        if (!asserted.labels) continue;
+        RX_TRY(rx_scorer_add_bag(m->scorer, key, e->labels + first, answer.scores + first,
+                                 e->classes - first, err));
+        RX_TRY(rx_scorer_add_asserted(m->scorer, key, asserted.labels, asserted.n_labels, err));
+    }
+    rx_bags_free(&m->bags);
+    return RX_OK;
+}
+
+/* The relations that the ensemble asserts in a sentence, and those that have any chance. */
+static rx_findings findings_of(const rx_ensemble *e, const rx_sentence *found, const float *raw,
+                               rx_arena *arena)
+{
+    rx_findings f = {found->mentions, .n_mentions = found->error ? 0 : found->n_mentions,
+                     .typed = rx_ensemble_taggers(e)->vocabulary->typed};
+    if (found->error || !raw) return f;
+    rx_answer answer = rx_answer_for(e, arena);
+    rx_fact *claims = RX_TAKE(arena, rx_fact, found->n_pairs * e->classes);
+    f.claims = claims;
+    for (const rx_pair *p = found->pairs; p < found->pairs + found->n_pairs; p++, raw += e->width) {
+        rx_decide(&answer, e, raw, RX_SENTENCE_LEVEL);
+        for (size_t c = e->vocabulary->has_negative; c < e->classes; c++) {
+            bool asserted = rx_asserts(e, &answer, c), turn = e->labels[c].reversed;
+            if (asserted || answer.scores[c] > LEAST_CLAIMED)
+                claims[f.n_claims++] =
+                    (rx_fact){turn ? p->tail : p->head, turn ? p->head : p->tail, e->labels[c].name,
+                              answer.scores[c], .asserted = asserted};
+        }
+    }
+    return f;
+}
+
+static rx_status match_sentence(rx_matcher *m, rx_sentence gold, const rx_sentence *found,
+                                const float *raw, rx_error *err)
+{
+    rx_arena_reset(&m->scratch);
+    rx_pair *pairs = RX_TAKE(&m->scratch, rx_pair, gold.n_pairs);
+    for (size_t p = 0; p < gold.n_pairs; p++) pairs[p] = without_negatives(m, gold.pairs[p]);
+    gold.pairs = pairs;
+    rx_findings findings = findings_of(m->ensemble, found, raw, &m->scratch);
+    rx_matched matched = rx_match_facts(m->found.strict, &gold, findings, &m->scratch);
+    for (size_t i = 0; m->dev && i < matched.strict.count; i++) {
+        RX_TRY(RX_PUSH(m->dev->scores, err, matched.strict.at[i].score));
+        RX_TRY(RX_PUSH(m->dev->gold, err, matched.strict.at[i].gold));
+    }
+    if (m->observe) RX_TRY(m->observe(m->observer, &gold, found, &matched, err));
+    return rx_fact_scorer_add(&m->found, &gold, &matched, err);
+}
+
+typedef struct {
+    rx_matcher *matcher;
+    const rx_batch *batch;
+} delivery;
+
+static rx_status match_batch(void *context, rx_error *err)
+{
+    rx_matcher *m = ((delivery *)context)->matcher;
+    const rx_batch *batch = ((delivery *)context)->batch;
+    size_t width = m->ensemble->width;
+    const float *raw = batch->scores;
+    for (size_t i = 0; i < batch->n_sentences; i++) {
+        const rx_sentence *s = &batch->sentences[i];
+        if (!m->scorer) RX_TRY(match_sentence(m, batch->given[i], s, raw, err));
+        for (size_t pair = 0; m->scorer && pair < s->n_pairs; pair++)
+            RX_TRY(match_pair(m, s, pair, s->error ? NULL : raw + pair * width, err));
+        if (raw && !s->error) raw += s->n_pairs * width;
+    }
+    return RX_OK;
+}
+
+rx_status rx_matcher_take(void *matcher, const rx_batch *batch, rx_error *err)
+{
+    rx_matcher *m = matcher;
+    return rx_guard(&m->scratch, match_batch, &(delivery){m, batch}, err);
 }
 
 rx_status rx_matcher_miss(void *matcher, const rx_sentence *sentence, rx_error *err)
 {
-    for (size_t pair = 0; pair < sentence->n_pairs; pair++)
-        RX_TRY(rx_matcher_add(matcher, sentence, pair, NULL, err));
+    rx_sentence s = *sentence;
+    return rx_matcher_take(matcher, &(rx_batch){&s, &s, .n_sentences = 1}, err);
+}
+
+void rx_matcher_observe(rx_matcher *m, rx_match_observer *observe, void *context)
+{
+    m->observe = observe;
+    m->observer = context;
+}
+
+rx_status rx_matcher_switch(rx_matcher *m, const rx_ensemble *ensemble, rx_error *err)
+{
+    RX_TRY(rx_guard(&m->scratch, match_bags, m, err));
+    m->bags.ensemble = m->ensemble = ensemble;
     return RX_OK;
 }
 
-/* The step with the best F1, and of equals the one nearest to a half. */
-static float best_threshold(const rx_matcher *t)
+static rx_status finish(rx_matcher *m, json_object **out, rx_error *err)
 {
-    int best = RX_THRESHOLDS / 2;
-    double most = 0, answers = 0, hits = 0;
-    for (int step = RX_THRESHOLDS - 1; step >= 0; step--) {
-        answers += (double)t->answers[step];
-        hits += (double)t->hits[step];
-        double f1 = hits > 0 ? hits / (answers + (double)t->facts) : 0;
-        if (f1 > most ||
-            (f1 == most && abs(2 * step - RX_THRESHOLDS) < abs(2 * best - RX_THRESHOLDS)))
-            best = step, most = f1;
-    }
-    return (float)best / RX_THRESHOLDS;
-}
-
-rx_status rx_matcher_finish(rx_matcher *t, rx_verdict *verdict, rx_error *err)
-{
-    for (size_t bag = 0; bag < rx_bags_count(&t->bags); bag++) {
-        const float *scores = rx_bags_scores(&t->bags, bag);
-        if (scores[0] < 0) continue;
-        note_scores(t, scores, bag);
-        RX_TRY(rx_scorer_add_bag(t->scorer, t->bags.keys.words.at[bag], t->ensemble->labels,
-                                 t->means.at, t->ensemble->classes, err));
-    }
-    verdict->threshold = best_threshold(t);
-    RX_TRY((t->level == RX_BAG_LEVEL ? rx_scorer_bag_scores : rx_scorer_sentence_scores)(
-        t->scorer, &verdict->scores, err));
-    for (int i = 0; t->parts && i < 2; i++) {
-        rx_verdict part = {0};
-        RX_TRY(rx_matcher_finish(&t->parts[i], &part, err));
-        json_object_object_add(verdict->scores, i ? "in_graph" : "not_in_graph", part.scores);
+    RX_TRY(rx_guard(&m->scratch, match_bags, m, err));
+    if (!m->scorer)
+        RX_TRY(rx_fact_scorer_scores(&m->found, out, m->ensemble->traits.scores_pairs, true, err));
+    else if (m->level == RX_BAG_LEVEL)
+        RX_TRY(rx_scorer_bag_scores(m->scorer, out, err));
+    else
+        RX_TRY(rx_scorer_sentence_scores(m->scorer, out, err));
+    if (m->dev) m->dev->facts = (uint64_t)rx_json_get_real(*out, "gold");
+    for (int i = 0; m->parts[0] && i < 2; i++) {
+        json_object *part;
+        RX_TRY(rx_matcher_finish(m->parts[i], &part, err));
+        json_object_object_add(*out, i ? "in_graph" : "not_in_graph", part);
     }
     return RX_OK;
 }
 
-void rx_matcher_free(rx_matcher *t)
+rx_status rx_matcher_finish(rx_matcher *m, json_object **out, rx_error *err)
 {
-    for (int i = 0; t->parts && i < 2; i++) rx_matcher_free(&t->parts[i]);
-    free(t->parts);
-    rx_scorer_destroy(t->scorer);
-    rx_bags_free(&t->bags);
-    free(t->gold.at);
-    free(t->named.at);
-    free(t->means.at);
+    *out = NULL;
+    rx_status s = finish(m, out, err);
+    if (s != RX_OK) {
+        json_object_put(*out);
+        *out = NULL;
+    }
+    return s;
+}
+
+void rx_matcher_destroy(rx_matcher *m)
+{
+    if (!m) return;
+    for (int i = 0; i < 2; i++) rx_matcher_destroy(m->parts[i]);
+    rx_fact_scorer_free(&m->found);
+    rx_scorer_destroy(m->scorer);
+    rx_bags_free(&m->bags);
+    rx_arena_free(&m->scratch);
+    free(m);
 }

@@ -1,43 +1,38 @@
-/* trainer/eval/matcher.h: hold an ensemble's scores against the gold labels. */
+/* trainer/eval/matcher.h: hold a stream's batches against their gold, and count.
+ *
+ * It scores exactly what model/predict/decide.h asserts: for each pair, for each bag, or, where the
+ * ensemble finds the mentions, for each sentence. Use it from one thread. */
 #pragma once
 
-#include "model/predict/bags.h"
-#include "trainer/eval/evaluate.h"
-#include "trainer/metrics/scorer.h"
+#include "model/predict/batch.h"
+#include "model/predict/decide.h"
+#include "trainer/eval/fit_decision.h"
+#include "trainer/metrics/facts.h"
 
-enum { RX_THRESHOLDS = 1000 };
+typedef struct rx_matcher rx_matcher;
 
-typedef struct rx_matcher {
-    const rx_ensemble *ensemble;
-    rx_level level;
-    const char *negative; /* the gold's own name for it, or NULL */
-    rx_scorer *scorer;
-    rx_bags bags;
-    RX_ARRAY(bool) gold;      /* [bags,classes], or one row at sentence level */
-    RX_ARRAY(rx_label) named; /* scratch */
-    RX_ARRAY(float) means;
-    uint64_t facts, answers[RX_THRESHOLDS], hits[RX_THRESHOLDS]; /* by the step below the score */
-    struct rx_matcher *parts; /* with a graph: the pairs that it lacks, and those that it has */
-} rx_matcher;
+/* Borrows the ensemble and `data`, which holds the gold; NULL for a file. If `dev` is not NULL, it
+ * is filled with the scores that are matched. *out is NULL on failure. */
+rx_status rx_matcher_create(rx_matcher **out, const rx_ensemble *ensemble, rx_level level,
+                            const rx_dataset *data, rx_dev_scores *dev, rx_error *err);
 
-/* Free it after a failure too. */
-rx_status rx_matcher_init(rx_matcher *t, const rx_ensemble *ensemble, rx_level level,
-                          const char *negative, rx_error *err);
+/* Where the mentions are found, has the matcher show each sentence as it is matched. */
+typedef rx_status rx_match_observer(void *context, const rx_sentence *gold,
+                                    const rx_sentence *found, const rx_matched *, rx_error *);
+void rx_matcher_observe(rx_matcher *matcher, rx_match_observer *observe, void *context);
 
-/* One example. With NULL scores it had no answer, and its gold is missed. */
-rx_status rx_matcher_add(rx_matcher *t, const rx_sentence *sentence, size_t pair,
-                         const float *scores, rx_error *err);
+/* From now on the batches are another ensemble's, as when folds are pooled. No bag may have
+ * sentences in both. */
+rx_status rx_matcher_switch(rx_matcher *matcher, const rx_ensemble *ensemble, rx_error *err);
 
-/* The same from the pair's labels alone, which is enough at sentence level without a graph. */
-rx_status rx_matcher_add_pair(rx_matcher *t, const rx_pair *pair, const float *scores,
-                              rx_error *err);
+/* A sink's `take`. A sentence that had no answer misses its gold. */
+rx_status rx_matcher_take(void *matcher, const rx_batch *batch, rx_error *err);
 
-/* All pairs of a sentence that had no answer; `matcher` is a rx_matcher. */
+/* A visitor for rx_dataset_rejected. */
 rx_status rx_matcher_miss(void *matcher, const rx_sentence *sentence, rx_error *err);
 
-rx_status rx_matcher_finish(rx_matcher *t, rx_verdict *verdict, rx_error *err);
-void rx_matcher_free(rx_matcher *t);
+/* The scores of trainer/metrics/, which the caller owns. *out is NULL on failure. */
+rx_status rx_matcher_finish(rx_matcher *matcher, json_object **out, rx_error *err);
 
-/* Whether a gold label is negative. The gold's own name for that, if known, may not be the model's.
- */
-bool rx_means_negative(const rx_ensemble *ensemble, const char *negative, rx_word name);
+/* Accepts NULL. */
+void rx_matcher_destroy(rx_matcher *matcher);

@@ -9,6 +9,7 @@
     X(choice, level, "sentence", "sentence|bag", "Score single examples, or rank entity pairs") \
     X(choice, split, "test", "train|dev|test", "The part to score, if GOLD is a DATA folder") \
     X(text, negative, "", "LABEL", "The label for no relation, if its name is not a usual one") \
+    X(list, symmetric, "", "LABEL", "Relations that have no direction") \
     X(flag, all_positive, "false", "", "No label is negative, whatever its name")
 
 typedef struct {

@@ -6,11 +6,13 @@
 #include <math.h>
 #include <stdlib.h>
 
-rx_status rx_scorer_create(rx_scorer **out, const char *negative, rx_error *err)
+rx_status rx_scorer_create(rx_scorer **out, const char *negative, const rx_table *symmetric,
+                           rx_error *err)
 {
     rx_scorer *scorer = *out = calloc(1, sizeof *scorer);
     if (!scorer) return RX_NO_MEMORY(err, "a scorer");
     uint32_t id;
+    scorer->symmetric = symmetric;
     scorer->has_negative = negative != NULL;
     rx_status s = negative ? rx_scorer_label(scorer, &id, rx_word_of(negative), err) : RX_OK;
     if (s != RX_OK) {
@@ -44,10 +46,41 @@ uint32_t *rx_ids_by_name(const rx_table *table)
     return ids;
 }
 
-static bool contains(const rx_label *labels, size_t n, rx_label label)
+bool rx_scorer_is_negative(const rx_scorer *scorer, rx_word name)
+{
+    return scorer->has_negative && rx_word_equal(name, scorer->labels.words.at[0]);
+}
+
+bool rx_scorer_is_symmetric(const rx_scorer *scorer, rx_word name)
+{
+    return scorer->symmetric && rx_table_find(scorer->symmetric, name.text, name.size) != RX_NO_ID;
+}
+
+rx_status rx_scorer_directed(rx_scorer *scorer, uint32_t *directed, rx_label label, rx_error *err)
+{
+    RX_TRY(rx_scorer_label(scorer, directed, label.name, err));
+    if (*directed != RX_NO_ID)
+        *directed =
+            rx_directed(*directed, label.reversed && !rx_scorer_is_symmetric(scorer, label.name));
+    return RX_OK;
+}
+
+rx_status rx_scorer_count(rx_scorer *scorer, rx_word name, bool gold, bool asserted, rx_error *err)
+{
+    uint32_t id;
+    RX_TRY(rx_scorer_label(scorer, &id, name, err));
+    if (id == RX_NO_ID) return RX_OK;
+    scorer->label_counts.at[id].gold += gold;
+    scorer->label_counts.at[id].predicted += asserted;
+    scorer->label_counts.at[id].correct += gold && asserted;
+    return RX_OK;
+}
+
+static bool contains(const rx_scorer *scorer, const rx_label *labels, size_t n, rx_label label)
 {
     for (size_t i = 0; i < n; i++)
-        if (labels[i].reversed == label.reversed && rx_word_equal(labels[i].name, label.name))
+        if (rx_word_equal(labels[i].name, label.name) &&
+            (labels[i].reversed == label.reversed || rx_scorer_is_symmetric(scorer, label.name)))
             return true;
     return false;
 }
@@ -55,25 +88,18 @@ static bool contains(const rx_label *labels, size_t n, rx_label label)
 rx_status rx_scorer_add_example(rx_scorer *scorer, const rx_label *gold, size_t n_gold,
                                 const rx_label *guess, size_t n_guess, rx_error *err)
 {
-    bool exact = n_guess > 0;
-    uint32_t id;
-    for (size_t i = 0; i < n_gold; i++) {
-        RX_TRY(rx_scorer_label(scorer, &id, gold[i].name, err));
-        if (id == RX_NO_ID || contains(gold, i, gold[i])) continue;
-        scorer->label_counts.at[id].gold++;
-        exact &= contains(guess, n_guess, gold[i]);
-    }
-    for (size_t i = 0; i < n_guess; i++) {
-        RX_TRY(rx_scorer_label(scorer, &id, guess[i].name, err));
-        if (id == RX_NO_ID || contains(guess, i, guess[i])) continue;
-        bool correct = contains(gold, n_gold, guess[i]);
-        scorer->label_counts.at[id].predicted++;
-        scorer->label_counts.at[id].correct += correct;
-        exact &= correct;
+    bool exact = guess != NULL;
+    for (size_t i = 0; i < n_gold + n_guess; i++) {
+        rx_label label = i < n_gold ? gold[i] : guess[i - n_gold];
+        bool in_gold = contains(scorer, gold, rx_min(i, n_gold), label);
+        if (in_gold || (i > n_gold && contains(scorer, guess, i - n_gold, label))) continue;
+        bool asserted = contains(scorer, guess, n_guess, label);
+        RX_TRY(rx_scorer_count(scorer, label.name, i < n_gold, asserted, err));
+        exact &= (i < n_gold && asserted) || rx_scorer_is_negative(scorer, label.name);
     }
     scorer->examples++;
     scorer->exact += exact;
-    scorer->unanswered += !n_guess;
+    scorer->unanswered += !guess;
     return RX_OK;
 }
 
@@ -115,16 +141,17 @@ static rx_status pool(const rx_scorer *scorer, rx_table *relations, rx_counts *l
     for (size_t i = scorer->has_negative; i < scorer->label_counts.count; i++) {
         uint32_t id;
         rx_word label = scorer->labels.words.at[i];
+        if (!scorer->label_counts.at[i].gold && !scorer->label_counts.at[i].predicted) continue;
         RX_TRY(rx_table_add(relations, &id, label.text, undirected_size(label), err));
         add_counts(&label_counts[id], scorer->label_counts.at[i]);
     }
     return RX_OK;
 }
 
-static json_object *describe(const rx_scorer *scorer, const rx_table *relations,
-                             const rx_counts *label_counts, const uint32_t *order)
+static void describe(json_object *scores, const rx_table *relations, const rx_counts *label_counts,
+                     const uint32_t *order)
 {
-    json_object *scores = json_object_new_object(), *by_relation = json_object_new_object();
+    json_object *by_relation = json_object_new_object();
     rx_counts all = {0};
     double f1_sum = 0, in_gold = 0;
     for (size_t i = 0; i < relations->words.count; i++) {
@@ -136,27 +163,34 @@ static json_object *describe(const rx_scorer *scorer, const rx_table *relations,
         f1_sum += t.gold ? f1_of(t) : 0;
         in_gold += t.gold > 0;
     }
-    rx_json_set_count(scores, "examples", scorer->examples);
-    rx_json_set_count(scores, "unanswered", scorer->unanswered);
+    json_object_object_add(scores, "entities_given", json_object_new_boolean(true));
     set_scores(scores, all);
     rx_json_set_real(scores, "macro_f1", in_gold ? f1_sum / in_gold : NAN);
-    rx_json_set_real(scores, "accuracy", ratio(scorer->exact, scorer->examples));
     json_object_object_add(scores, "by_relation", by_relation);
-    return scores;
 }
 
-rx_status rx_scorer_sentence_scores(rx_scorer *scorer, json_object **out, rx_error *err)
+rx_status rx_scorer_describe(const rx_scorer *scorer, json_object *scores, rx_error *err)
 {
     rx_table relations = {0};
     rx_counts *label_counts = calloc(scorer->label_counts.count + 1, sizeof *label_counts);
     uint32_t *order = NULL;
     if (label_counts && pool(scorer, &relations, label_counts, err) == RX_OK)
         order = rx_ids_by_name(&relations);
-    *out = order ? describe(scorer, &relations, label_counts, order) : NULL;
+    bool ready = order && scores;
+    if (ready) describe(scores, &relations, label_counts, order);
     free(order);
     free(label_counts);
     rx_table_free(&relations);
-    return *out ? RX_OK : RX_NO_MEMORY(err, "the scores");
+    return ready ? RX_OK : RX_NO_MEMORY(err, "the scores");
+}
+
+rx_status rx_scorer_sentence_scores(rx_scorer *scorer, json_object **out, rx_error *err)
+{
+    json_object *scores = *out = json_object_new_object();
+    rx_json_set_count(scores, "examples", scorer->examples);
+    rx_json_set_count(scores, "unanswered", scorer->unanswered);
+    rx_json_set_real(scores, "accuracy", ratio(scorer->exact, scorer->examples));
+    return rx_scorer_describe(scorer, scores, err);
 }
 
 void rx_scorer_destroy(rx_scorer *scorer)
@@ -165,6 +199,7 @@ void rx_scorer_destroy(rx_scorer *scorer)
     rx_table_free(&scorer->labels);
     rx_table_free(&scorer->keys);
     rx_table_free(&scorer->facts);
+    rx_table_free(&scorer->asserted);
     free(scorer->label_counts.at);
     free(scorer->claims.at);
     free(scorer);

@@ -7,33 +7,68 @@
 static const size_t ranks[] = {100, 200, 300};
 enum { RECALL_TENTHS = 4 };
 
+static rx_status add_distinct(rx_scorer *scorer, rx_table *facts, rx_word key,
+                              const rx_label *labels, size_t n, rx_error *err)
+{
+    for (size_t i = 0; i < n; i++) {
+        uint32_t fact[2];
+        RX_TRY(rx_scorer_directed(scorer, &fact[1], labels[i], err));
+        if (fact[1] == RX_NO_ID) continue;
+        RX_TRY(rx_table_add(&scorer->keys, &fact[0], key.text, key.size, err));
+        RX_TRY(rx_table_add(facts, NULL, (const char *)fact, sizeof fact, err));
+    }
+    return RX_OK;
+}
+
 rx_status rx_scorer_add_facts(rx_scorer *scorer, rx_word key, const rx_label *gold, size_t n_gold,
                               rx_error *err)
 {
-    for (size_t i = 0; i < n_gold; i++) {
-        uint32_t fact[2], id;
-        RX_TRY(rx_scorer_label(scorer, &id, gold[i].name, err));
-        if (id == RX_NO_ID) continue;
-        RX_TRY(rx_table_add(&scorer->keys, &fact[0], key.text, key.size, err));
-        fact[1] = 2 * id + gold[i].reversed;
-        RX_TRY(rx_table_add(&scorer->facts, NULL, (const char *)fact, sizeof fact, err));
+    return add_distinct(scorer, &scorer->facts, key, gold, n_gold, err);
+}
+
+rx_status rx_scorer_add_asserted(rx_scorer *scorer, rx_word key, const rx_label *labels, size_t n,
+                                 rx_error *err)
+{
+    return add_distinct(scorer, &scorer->asserted, key, labels, n, err);
+}
+
+static rx_counts *counts_of(rx_scorer *scorer, rx_word fact)
+{
+    uint32_t label;
+    memcpy(&label, fact.text + sizeof label, sizeof label);
+    return &scorer->label_counts.at[rx_directed_id(label)];
+}
+
+static void count_facts(rx_scorer *scorer)
+{
+    for (size_t i = 0; i < scorer->facts.words.count; i++)
+        counts_of(scorer, scorer->facts.words.at[i])->gold++;
+    for (size_t i = 0; i < scorer->asserted.words.count; i++) {
+        rx_word fact = scorer->asserted.words.at[i];
+        counts_of(scorer, fact)->predicted++;
+        counts_of(scorer, fact)->correct +=
+            rx_table_find(&scorer->facts, fact.text, fact.size) != RX_NO_ID;
     }
-    return RX_OK;
 }
 
 rx_status rx_scorer_add_bag(rx_scorer *scorer, rx_word key, const rx_label *labels,
                             const float *scores, size_t n, rx_error *err)
 {
-    uint32_t bag, id;
+    uint32_t bag, label;
+    size_t first = scorer->claims.count;
     RX_TRY(rx_table_add(&scorer->keys, &bag, key.text, key.size, err));
     for (size_t i = 0; i < n; i++) {
-        RX_TRY(rx_scorer_label(scorer, &id, labels[i].name, err));
+        RX_TRY(rx_scorer_directed(scorer, &label, labels[i], err));
         if (isnan(scores[i]))
             return RX_FAIL(err, RX_EFAILED, "a score for '%s' is not a number",
                            labels[i].name.text);
-        if (id != RX_NO_ID)
-            RX_TRY(RX_PUSH(scorer->claims, err,
-                           (rx_claim){scores[i], bag, 2 * id + labels[i].reversed}));
+        if (label == RX_NO_ID) continue;
+        /* A symmetric relation is ranked once, by the higher of its two directions. */
+        size_t at = rx_scorer_is_symmetric(scorer, labels[i].name) ? first : scorer->claims.count;
+        while (at < scorer->claims.count && scorer->claims.at[at].label != label) at++;
+        if (at == scorer->claims.count)
+            RX_TRY(RX_PUSH(scorer->claims, err, (rx_claim){scores[i], bag, label}));
+        scorer->claims.at[at].score = fmaxf(scorer->claims.at[at].score, scores[i]);
     }
     scorer->bags++;
     return RX_OK;
@@ -59,9 +94,11 @@ static int best_first(const void *left, const void *right, void *context)
     const tie_order *ties = context;
     if (a->score != b->score) return a->score > b->score ? -1 : 1;
     if (a->bag != b->bag) return ties->bags[a->bag] < ties->bags[b->bag] ? -1 : 1;
-    if (a->label / 2 != b->label / 2)
-        return ties->labels[a->label / 2] < ties->labels[b->label / 2] ? -1 : 1;
-    return (int)(a->label % 2) - (int)(b->label % 2);
+    uint32_t x =
+        rx_directed(ties->labels[rx_directed_id(a->label)], rx_directed_reversed(a->label));
+    uint32_t y =
+        rx_directed(ties->labels[rx_directed_id(b->label)], rx_directed_reversed(b->label));
+    return (x > y) - (x < y);
 }
 
 static rx_status rank_claims(rx_scorer *scorer, rx_error *err)
@@ -132,5 +169,6 @@ rx_status rx_scorer_bag_scores(rx_scorer *scorer, json_object **out, rx_error *e
     rx_json_set_real(scores, "max_f1", c.max_f1);
     json_object_object_add(scores, "precision_at", at_rank);
     json_object_object_add(scores, "precision_at_recall", at_recall);
-    return RX_OK;
+    count_facts(scorer);
+    return rx_scorer_describe(scorer, scores, err);
 }

@@ -51,7 +51,7 @@ static void score(double *scores, const counts *drawn, const rx_predictions *pre
 {
     uint32_t gold[LANES] = {0}, predicted[LANES] = {0}, correct[LANES] = {0};
     for (size_t i = 0; i < predictions->eval_set->questions.count; i++) {
-        rx_outcome o = predictions->answers[i].outcome;
+        rx_outcome o = predictions->marks[i].outcome;
         for (size_t k = 0; (o.gold || o.predicted) && k < LANES; k++) {
             gold[k] += drawn[i].in[k] * o.gold;
             predicted[k] += drawn[i].in[k] * o.predicted;

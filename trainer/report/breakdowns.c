@@ -26,9 +26,9 @@ void rx_add_bins(json_object *robustness, const rx_predictions *predictions, rx_
         if (!q->examples) continue;
         size_t b = rx_min(q->traits[trait] / width, BINS - 1);
         bins[b].questions++;
-        bins[b].gold += predictions->answers[i].outcome.gold;
-        bins[b].predicted += predictions->answers[i].outcome.predicted;
-        bins[b].correct += predictions->answers[i].outcome.correct;
+        bins[b].gold += predictions->marks[i].outcome.gold;
+        bins[b].predicted += predictions->marks[i].outcome.predicted;
+        bins[b].correct += predictions->marks[i].outcome.correct;
     }
     for (size_t b = 0; b < BINS; b++) {
         if (!bins[b].questions) continue;
@@ -55,17 +55,17 @@ void rx_count_confusion(json_object *confusions, const char *gold, const char *g
         rx_json_set_count(row, given, 1);
 }
 
-/* What the run said in place of a gold relation: that relation if it gave it, else its best. */
+/* What the run said in place of a gold relation: that relation if it asserted it, else its best. */
 static const char *said_for(const rx_predictions *predictions, size_t question, rx_label gold)
 {
     const rx_ensemble *p = predictions->ensemble;
-    const rx_answer *a = &predictions->answers[question];
+    const rx_answer *a = &predictions->marks[question].answer;
     if (!a->scores) return "(no answer)";
     for (size_t c = 0; c < p->classes; c++)
         if (p->labels[c].reversed == gold.reversed && rx_word_equal(p->labels[c].name, gold.name) &&
-            (c == a->best || rx_predictions_gives(predictions, question, c)))
+            (c == a->best || rx_asserts(p, a, c)))
             return gold.name.text;
-    rx_word best = p->labels[a->best].name;
+    rx_word best = rx_answer_label(p, a).name;
     return rx_word_equal(best, gold.name) ? "(wrong direction)" : best.text;
 }
 

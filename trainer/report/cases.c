@@ -1,4 +1,5 @@
 /* Single cases: the errors that a run is surest of, and where its attention goes. */
+#include "model/predict/batch.h"
 #include "trainer/report/sections.h"
 
 #include <stdlib.h>
@@ -35,12 +36,11 @@ static rx_status add_item(json_object *row, const rx_eval_set *eval_set, size_t 
 {
     rx_arena arena = {0};
     rx_sentence s;
-    size_t pair;
-    rx_status status = rx_eval_set_read(eval_set, &s, &pair, item, &arena, err);
+    rx_status status = rx_eval_set_read(eval_set, &s, item, &arena, err);
     if (status == RX_OK) {
         as_text &= s.text.text != NULL;
         rx_add_sentence(row, &s, as_text);
-        const rx_mention *h = &s.mentions[s.pairs[pair].head], *t = &s.mentions[s.pairs[pair].tail];
+        const rx_mention *h = &s.mentions[s.pairs->head], *t = &s.mentions[s.pairs->tail];
         rx_add_span(row, "h", as_text ? h->given : h->tokens);
         rx_add_span(row, "t", as_text ? t->given : t->tokens);
     }
@@ -57,36 +57,36 @@ typedef enum { SPURIOUS, CONFUSED, MISSED, KINDS } error_kind;
 static error_kind kind_of(const rx_predictions *predictions, size_t question)
 {
     const rx_question *q = &predictions->eval_set->questions.at[question];
-    const rx_answer *a = &predictions->answers[question];
-    if (!a->scores || rx_question_has(q, predictions->ensemble->labels[a->best])) return KINDS;
-    if (a->best < predictions->ensemble->vocabulary->has_negative)
-        return q->n_gold ? MISSED : KINDS;
+    const rx_marked *m = &predictions->marks[question];
+    if (!m->answer.scores) return KINDS;
+    if (!m->outcome.predicted) return q->n_gold ? MISSED : KINDS;
+    if (rx_question_has(q, rx_answer_label(predictions->ensemble, &m->answer))) return KINDS;
     return q->n_gold ? CONFUSED : SPURIOUS;
 }
 
 static float confidence(const rx_predictions *predictions, size_t question)
 {
-    const rx_answer *a = &predictions->answers[question];
-    return rx_ensemble_mean(predictions->ensemble, a->scores, a->best);
+    return predictions->marks[question].answer.score;
 }
 
 /* The question's first item with the highest score for its best label. */
-static size_t evidence_of(const rx_predictions *predictions, size_t question)
+static size_t evidence_of(const rx_predictions *predictions, size_t question, rx_answer *room)
 {
+    uint32_t best = predictions->marks[question].answer.best;
     size_t found = 0;
     float most = -1;
     for (size_t i = 0; i < predictions->eval_set->items.count; i++) {
         if (predictions->eval_set->items.at[i].question != question) continue;
-        float mean = rx_ensemble_mean(predictions->ensemble,
-                                      predictions->scores + i * predictions->ensemble->width,
-                                      predictions->answers[question].best);
-        if (mean > most) found = i, most = mean;
+        const float *raw = rx_predictions_raw(predictions, i);
+        if (raw) rx_decide(room, predictions->ensemble, raw, RX_SENTENCE_LEVEL);
+        float score = raw && best != RX_NO_ID ? room->scores[best] : 0;
+        if (score > most) found = i, most = score;
     }
     return found;
 }
 
 static rx_status add_errors(json_object *group, const rx_predictions *predictions, error_kind kind,
-                            rx_error *err)
+                            rx_answer *room, rx_error *err)
 {
     size_t surest[RX_MOST_ERRORS + 1], total = 0;
     for (size_t q = 0; q < predictions->eval_set->questions.count; q++) {
@@ -101,10 +101,10 @@ static rx_status add_errors(json_object *group, const rx_predictions *prediction
     for (const size_t *q = surest; q < surest + rx_min(total, RX_MOST_ERRORS); q++) {
         json_object *row = rx_add_row(rows);
         rx_add_label(rx_add_list(row, "predicted"),
-                     predictions->ensemble->labels[predictions->answers[*q].best]);
+                     rx_answer_label(predictions->ensemble, &predictions->marks[*q].answer));
         rx_json_set_real(row, "score", confidence(predictions, *q));
         rx_json_set_count(row, "sentences", predictions->eval_set->questions.at[*q].examples);
-        RX_TRY(add_item(row, predictions->eval_set, evidence_of(predictions, *q), true, err));
+        RX_TRY(add_item(row, predictions->eval_set, evidence_of(predictions, *q, room), true, err));
     }
     return RX_OK;
 }
@@ -113,9 +113,13 @@ rx_status rx_report_errors(json_object *run, const rx_predictions *predictions, 
 {
     static const char *const names[KINDS] = {"spurious", "confused", "missed"};
     json_object *errors = rx_add_object(run, "errors");
-    for (error_kind kind = 0; kind < KINDS; kind++)
-        RX_TRY(add_errors(rx_add_object(errors, names[kind]), predictions, kind, err));
-    return RX_OK;
+    rx_arena arena = {0};
+    rx_answer room = rx_answer_for(predictions->ensemble, &arena);
+    rx_status s = room.scores ? RX_OK : RX_NO_MEMORY(err, "the report");
+    for (error_kind kind = 0; s == RX_OK && kind < KINDS; kind++)
+        s = add_errors(rx_add_object(errors, names[kind]), predictions, kind, &room, err);
+    rx_arena_free(&arena);
+    return s;
 }
 
 enum { MOST_MAPS = 4, MOST_ROWS = 5, SHORTEST = 10, LONGEST = 32 };
@@ -142,7 +146,7 @@ static int by_text(const void *left, const void *right, void *context)
 static heat_map next_map(const rx_eval_set *eval_set, const uint32_t **at, const uint32_t *end)
 {
     const rx_item *item = &eval_set->items.at[**at];
-    heat_map map = {.tokens = item->frame->tokens[item->place],
+    heat_map map = {.tokens = item->tokens,
                     .text = item->text,
                     .first = &eval_set->questions.at[item->question]};
     for (uint64_t before = 0; *at < end && eval_set->items.at[**at].text == map.text; ++*at) {
@@ -169,30 +173,35 @@ static size_t merit(const heat_map *map, const heat_map *shown, size_t n_shown)
 static rx_status add_map(json_object *rows, const rx_predictions *predictions, const heat_map *map,
                          rx_error *err)
 {
-    size_t classes = predictions->ensemble->classes;
-    float *room = calloc(MOST_ROWS * (classes + map->tokens), sizeof *room), *weights[MOST_ROWS];
-    if (!room) return RX_NO_MEMORY(err, "attention weights");
-    for (size_t r = 0; r < MOST_ROWS; r++)
-        weights[r] = room + MOST_ROWS * classes + r * map->tokens;
-    rx_status s = rx_predictions_predict(predictions, rx_mat_of(room, map->rows, classes), weights,
-                                         0, map->items, err);
-    for (size_t r = 0; s == RX_OK && r < map->rows; r++) {
+    rx_sentence sentences[MOST_ROWS];
+    rx_batch batch = {sentences, .n_sentences = map->rows};
+    rx_worker worker = {.attention = true};
+    rx_status s = rx_worker_init(&worker, predictions->ensemble, NULL, 1, 0, err);
+    for (size_t r = 0; s == RX_OK && r < map->rows; r++)
+        s = rx_eval_set_read(predictions->eval_set, &sentences[r], map->items[r], &batch.arena,
+                             err);
+    if (s == RX_OK) s = rx_batch_compute(&batch, &worker, err);
+    for (size_t r = 0; s == RX_OK && !batch.rejected && r < map->rows; r++) {
         json_object *row = rx_add_row(rows), *list = rx_add_list(row, "weights");
         for (size_t t = 0; t < map->tokens; t++)
-            json_object_array_add(list, rx_json_real(weights[r][t]));
+            json_object_array_add(list, rx_json_real(batch.attention[r][t]));
         s = add_item(row, predictions->eval_set, map->items[r], false, err);
     }
-    free(room);
+    rx_worker_free(&worker);
+    rx_arena_free(&batch.arena);
     return s;
 }
 
 rx_status rx_report_attention(json_object *run, const rx_predictions *predictions, rx_error *err)
 {
     const rx_eval_set *eval_set = predictions->eval_set;
+    if (!predictions->ensemble->traits.has_attention) return RX_OK;
     uint32_t *related = calloc(eval_set->items.count, sizeof *related), n = 0;
     if (!related) return RX_NO_MEMORY(err, "attention maps");
     for (uint32_t i = 0; i < eval_set->items.count; i++)
-        if (eval_set->questions.at[eval_set->items.at[i].question].n_gold) related[n++] = i;
+        if (eval_set->questions.at[eval_set->items.at[i].question].n_gold &&
+            rx_predictions_raw(predictions, i))
+            related[n++] = i;
     qsort_r(related, n, sizeof *related, by_text, (void *)eval_set);
 
     json_object *maps = rx_add_list(run, "attention");

@@ -76,32 +76,40 @@ static void add_traits(uint32_t *traits, const rx_sentence *s, rx_span head, rx_
     }
 }
 
-rx_status rx_eval_set_read(const rx_eval_set *eval_set, rx_sentence *sentence, size_t *pair,
-                           size_t item, rx_arena *arena, rx_error *err)
+rx_status rx_eval_set_read(const rx_eval_set *eval_set, rx_sentence *sentence, size_t item,
+                           rx_arena *arena, rx_error *err)
 {
     const rx_item *at = &eval_set->items.at[item];
-    *pair = rx_frame_pair(at->frame, at->place);
-    return rx_frame_sentence(sentence, at->frame, at->place, arena, err);
+    RX_TRY(rx_frame_sentence_at(sentence, at->frame, at->sentence, arena, err));
+    sentence->pairs += at->pair;
+    sentence->n_pairs = 1;
+    return RX_OK;
 }
 
-static rx_status add_item(rx_eval_set *e, const rx_frame *frame, size_t place, rx_error *err)
+uint64_t rx_hash_tokens(const rx_sentence *s)
+{
+    uint64_t hash = 0;
+    for (size_t t = 0; t < s->n_tokens; t++)
+        hash = XXH3_64bits_withSeed(s->tokens[t].text, s->tokens[t].size, hash);
+    return hash;
+}
+
+static rx_status add_items(rx_eval_set *e, const rx_frame *frame, size_t index, rx_error *err)
 {
     rx_sentence s;
-    size_t pair;
     rx_arena_reset(&e->scratch);
-    RX_TRY(RX_PUSH(e->items, err, (rx_item){.frame = frame, .place = (uint32_t)place}));
-    RX_TRY(rx_eval_set_read(e, &s, &pair, e->items.count - 1, &e->scratch, err));
-    rx_item *item = &e->items.at[e->items.count - 1];
-    RX_TRY(ask(e, &item->question, &s, pair, err));
-    for (size_t t = 0; t < s.n_tokens; t++)
-        item->text = XXH3_64bits_withSeed(s.tokens[t].text, s.tokens[t].size, item->text);
-
-    rx_question *q = &e->questions.at[item->question];
-    rx_span spans[] = {s.mentions[s.pairs[pair].head].tokens,
-                       s.mentions[s.pairs[pair].tail].tokens};
-    q->hash += XXH3_64bits_withSeed(spans, sizeof spans, item->text);
-    q->examples++;
-    add_traits(q->traits, &s, spans[0], spans[1]);
+    RX_TRY(rx_frame_sentence_at(&s, frame, index, &e->scratch, err));
+    rx_item item = {frame, (uint32_t)index, 0, (uint32_t)s.n_tokens, .text = rx_hash_tokens(&s)};
+    for (; item.pair < s.n_pairs; item.pair++) {
+        RX_TRY(ask(e, &item.question, &s, item.pair, err));
+        RX_TRY(RX_PUSH(e->items, err, item));
+        rx_question *q = &e->questions.at[item.question];
+        const rx_pair *pair = &s.pairs[item.pair];
+        rx_span spans[] = {s.mentions[pair->head].tokens, s.mentions[pair->tail].tokens};
+        q->hash += XXH3_64bits_withSeed(spans, sizeof spans, item.text);
+        q->examples++;
+        add_traits(q->traits, &s, spans[0], spans[1]);
+    }
     return RX_OK;
 }
 
@@ -130,7 +138,8 @@ rx_status rx_eval_set_init(rx_eval_set *eval_set, const rx_dataset *data, rx_spl
         rx_frame *frame = RX_TAKE(&eval_set->memory, rx_frame, 1);
         if (!frame) return RX_NO_MEMORY(err, "a frame");
         RX_TRY(rx_frame_load(frame, data, split, f, RX_WITH_ORIGIN, &eval_set->memory, err));
-        for (size_t i = 0; i < frame->n_examples; i++) RX_TRY(add_item(eval_set, frame, i, err));
+        for (size_t i = 0; i < rx_frame_sentence_count(frame); i++)
+            RX_TRY(add_items(eval_set, frame, i, err));
     }
     RX_TRY(rx_dataset_rejected(data, split, add_rejected, eval_set, err));
     for (size_t i = 0; i < eval_set->questions.count; i++) {

@@ -27,7 +27,8 @@ typedef struct {
 
 typedef struct {
     const rx_frame *frame;
-    uint32_t place, question;
+    uint32_t sentence, pair, tokens; /* its place in the frame, and in the sentence; its length */
+    uint32_t question;
     uint64_t text; /* a hash of its sentence's tokens */
 } rx_item;
 
@@ -48,9 +49,11 @@ typedef struct {
 rx_status rx_eval_set_init(rx_eval_set *eval_set, const rx_dataset *data, rx_split split,
                            rx_level level, rx_error *err);
 
-/* Unpacks an item's sentence into the arena, and says which of its pairs the item is. */
-rx_status rx_eval_set_read(const rx_eval_set *eval_set, rx_sentence *sentence, size_t *pair,
-                           size_t item, rx_arena *arena, rx_error *err);
+/* Unpacks an item's sentence into the arena, with the item as its only pair. */
+rx_status rx_eval_set_read(const rx_eval_set *eval_set, rx_sentence *sentence, size_t item,
+                           rx_arena *arena, rx_error *err);
+
+uint64_t rx_hash_tokens(const rx_sentence *sentence);
 
 bool rx_question_has(const rx_question *question, rx_label label);
 

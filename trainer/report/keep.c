@@ -1,7 +1,10 @@
 #include "trainer/report/keep.h"
 
+#include "model/run_layout.h"
+
 #include <glob.h>
 #include <stdlib.h>
+#include <xxhash.h>
 
 void rx_keep_data_path(const char *run, const char *data)
 {
@@ -47,7 +50,7 @@ static bool inside(rx_path *path, const char *folder, const char *fingerprint)
 rx_status rx_find_data(rx_dataset **out, rx_path *path, const char *run, rx_opt_list given,
                        rx_error *err)
 {
-    rx_path wanted = text_in(run, "recipe.json", "data"), parent = rx_path_of("%s/..", run);
+    rx_path wanted = text_in(run, RX_RECIPE_FILE, "data"), parent = rx_path_of("%s/..", run);
     if (!*wanted.text) return RX_FAIL(err, RX_EINPUT, "%s has no sound recipe.json", run);
     bool found = false;
     for (size_t i = 0; i < given.count && !found; i++)
@@ -72,7 +75,7 @@ typedef struct {
 
 static header header_of(rx_kept which)
 {
-    return (header){"relix scores 1", rx_model_hash(which.model),
+    return (header){"relix scores 2", rx_model_hash(which.model),
                     rx_dataset_about(which.data)->fingerprint};
 }
 
@@ -81,19 +84,45 @@ static rx_path path_of(rx_kept which)
     return rx_path_of("%s/%s.scores", which.run, rx_split_names[which.split]);
 }
 
-void rx_kept_begin(rx_atomic_file *file, rx_kept which)
+void rx_kept_begin(rx_kept_writer *w, rx_kept which)
 {
     rx_error ignored;
+    *w = (rx_kept_writer){.classes = rx_vocabulary_classes(rx_model_vocabulary(which.model))};
+    if (rx_model_traits_of(which.model).finds_mentions) return;
     header h = header_of(which);
-    if (rx_atomic_open(file, path_of(which).text, &ignored) == RX_OK)
-        fwrite(&h, sizeof h, 1, file->stream);
+    if (rx_atomic_open(&w->file, path_of(which).text, &ignored) == RX_OK)
+        fwrite(&h, sizeof h, 1, w->file.stream);
 }
 
-void rx_kept_end(rx_atomic_file *file, bool complete)
+rx_status rx_kept_add(void *writer, const rx_batch *batch, rx_error *err)
+{
+    rx_kept_writer *w = writer;
+    if (!w->file.stream && !w->copy) return RX_OK;
+    size_t size = w->classes * sizeof(float);
+    float *unread = malloc(size);
+    if (!unread) return RX_NO_MEMORY(err, "scores");
+    for (size_t c = 0; c < w->classes; c++) unread[c] = -1;
+    const float *next = batch->scores;
+    for (const rx_sentence *s = batch->sentences; s < batch->sentences + batch->n_sentences; s++)
+        for (size_t pair = 0; pair < s->n_pairs; pair++) {
+            const float *row = s->error ? unread : next;
+            if (!s->error) next += w->classes;
+            w->checksum = XXH3_64bits_withSeed(row, size, w->checksum);
+            if (w->file.stream) fwrite(row, 1, size, w->file.stream);
+            if (w->copy) w->copy = mempcpy(w->copy, row, size);
+        }
+    free(unread);
+    return RX_OK;
+}
+
+void rx_kept_end(rx_kept_writer *w, bool complete)
 {
     rx_error ignored;
-    if (file->stream && complete) rx_atomic_commit(file, &ignored);
-    rx_atomic_discard(file);
+    if (w->file.stream && complete) {
+        fwrite(&w->checksum, sizeof w->checksum, 1, w->file.stream);
+        rx_atomic_commit(&w->file, &ignored);
+    }
+    rx_atomic_discard(&w->file);
 }
 
 bool rx_kept_read(rx_mat scores, rx_kept which)
@@ -101,10 +130,15 @@ bool rx_kept_read(rx_mat scores, rx_kept which)
     rx_bytes file = {0};
     rx_error ignored;
     header h = header_of(which);
+    uint64_t checksum = 0;
     size_t size = scores.rows * scores.cols * sizeof(float);
     bool sound = rx_file_map(&file, path_of(which).text, &ignored) == RX_OK &&
-                 file.size == sizeof h + size && memcmp(file.data, &h, sizeof h) == 0;
+                 file.size == sizeof h + size + sizeof checksum &&
+                 memcmp(file.data, &h, sizeof h) == 0;
     if (sound) memcpy(scores.data, (const char *)file.data + sizeof h, size);
+    for (size_t i = 0; sound && i < scores.rows; i++)
+        checksum = XXH3_64bits_withSeed(rx_row(scores, i), scores.cols * sizeof(float), checksum);
+    sound = sound && !memcmp((const char *)file.data + sizeof h + size, &checksum, sizeof checksum);
     rx_file_unmap(&file);
     return sound;
 }

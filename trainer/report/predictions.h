@@ -1,19 +1,18 @@
 /* trainer/report/predictions.h: a run's answers to an eval set, marked against the gold. */
 #pragma once
 
-#include "model/predict/bags.h"
+#include "model/predict/decide.h"
 #include "trainer/report/eval_set.h"
 
-/* Relations that are true, that are given, and that are both. */
+/* Relations that are true, that are asserted, and that are both. */
 typedef struct {
     uint32_t gold, predicted, correct;
 } rx_outcome;
 
 typedef struct {
-    const float *scores; /* NULL if the question had nothing to read */
-    uint32_t best;       /* the ensemble's class */
+    rx_answer answer; /* its scores are NULL if the model had nothing that it could read */
     rx_outcome outcome;
-} rx_answer;
+} rx_marked;
 
 /* The caller sets the first three, and leaves the rest zero. */
 typedef struct {
@@ -21,22 +20,15 @@ typedef struct {
     const rx_ensemble *ensemble;
     size_t threads;
 
-    float *scores;      /* [items,width] */
-    rx_answer *answers; /* by question */
-    rx_bags bags;
+    float *raw;       /* [items,width]; negative for an item that the model could not read */
+    rx_marked *marks; /* by question */
+    rx_arena memory;
 } rx_predictions;
 
 /* `runs` has each member's folder. A member predicts only if its folder has not kept its scores. */
 rx_status rx_predictions_fill(rx_predictions *predictions, const rx_path *runs, rx_error *err);
 
-/* Whether a class counts as given, as in the run's scores: the best one if an example has at most
- * one gold relation, else each that is above the threshold. The negative class never does. */
-bool rx_predictions_gives(const rx_predictions *predictions, size_t question, size_t class);
-
-/* Runs one member over some items, or over the first scores.rows if `items` is NULL. The other
- * arguments are those of rx_executor_score. */
-rx_status rx_predictions_predict(const rx_predictions *predictions, rx_mat scores,
-                                 float *const *attention, size_t member, const uint32_t *items,
-                                 rx_error *err);
+/* An item's row of raw scores, or NULL if the model could not read it. */
+const float *rx_predictions_raw(const rx_predictions *predictions, size_t item);
 
 void rx_predictions_free(rx_predictions *predictions);

@@ -7,16 +7,13 @@
 enum { MOST_POINTS = 400 };
 
 /* Every question goes in first as a bag, so the scorer's number for it is the eval set's. */
-static rx_status submit(rx_scorer *scorer, const rx_predictions *predictions, float *means,
-                        rx_error *err)
+static rx_status submit(rx_scorer *scorer, const rx_predictions *predictions, rx_error *err)
 {
     const rx_ensemble *p = predictions->ensemble;
     for (size_t i = 0; i < predictions->eval_set->questions.count; i++) {
         const rx_question *q = &predictions->eval_set->questions.at[i];
-        const float *scores = predictions->answers[i].scores;
-        size_t classes = scores ? p->classes : 0;
-        for (size_t c = 0; c < classes; c++) means[c] = rx_ensemble_mean(p, scores, c);
-        RX_TRY(rx_scorer_add_bag(scorer, q->key, p->labels, means, classes, err));
+        const float *scores = predictions->marks[i].answer.scores;
+        RX_TRY(rx_scorer_add_bag(scorer, q->key, p->labels, scores, scores ? p->classes : 0, err));
         RX_TRY(rx_scorer_add_facts(scorer, q->key, q->gold, q->n_gold, err));
     }
     return RX_OK;
@@ -28,25 +25,26 @@ static rx_status find_hits(rx_ranking *ranking, const rx_scorer *scorer,
     RX_TRY(RX_RESERVE(*ranking, scorer->claims.count, err));
     for (size_t i = 0; i < scorer->claims.count; i++) {
         rx_claim claim = scorer->claims.at[i];
-        rx_label label = {scorer->labels.words.at[claim.label / 2], claim.label % 2};
-        ranking->at[i] =
-            (rx_ranked){claim.bag, rx_question_has(&eval_set->questions.at[claim.bag], label)};
+        rx_label label = {scorer->labels.words.at[rx_directed_id(claim.label)],
+                          rx_directed_reversed(claim.label)};
+        ranking->at[i] = (rx_ranked){
+            claim.bag, rx_question_has(&eval_set->questions.at[claim.bag], label), claim.score};
         if (ranking->at[i].hit) ranking->count = i + 1;
     }
     return RX_OK;
 }
 
-/* A point at each hit or, where there are many, at evenly spaced ones. */
-static void add_curve(json_object *curve, const rx_ranking *ranking, const rx_scorer *scorer)
+void rx_add_curve(json_object *curve, const rx_ranking *ranking, size_t facts)
 {
-    size_t facts = scorer->facts.words.count, hits = 0;
-    for (size_t rank = 1; rank <= ranking->count; rank++) {
+    size_t hits = 0, last = ranking->count;
+    while (last && !ranking->at[last - 1].hit) last--;
+    for (size_t rank = 1; rank <= last; rank++) {
         if (!ranking->at[rank - 1].hit) continue;
-        if (hits++ % rx_ceil_div(facts, MOST_POINTS) && rank < ranking->count) continue;
+        if (hits++ % rx_ceil_div(facts, MOST_POINTS) && rank < last) continue;
         json_object *point = rx_add_row(curve);
         rx_json_set_real(point, "precision", (double)hits / (double)rank);
         rx_json_set_real(point, "recall", (double)hits / (double)facts);
-        rx_json_set_real(point, "score", scorer->claims.at[rank - 1].score);
+        rx_json_set_real(point, "score", ranking->at[rank - 1].score);
         rx_json_set_count(point, "rank", rank);
     }
 }
@@ -67,7 +65,7 @@ static rx_status add_relations(json_object *rows, const rx_ranking *ranking,
         for (const rx_label *l = q->gold; l < q->gold + q->n_gold; l++)
             by_label[rx_table_find(labels, l->name.text, l->name.size)].facts++;
     for (size_t i = 0; i < ranking->count; i++) {
-        progress *p = &by_label[scorer->claims.at[i].label / 2];
+        progress *p = &by_label[rx_directed_id(scorer->claims.at[i].label)];
         p->ranked++;
         if (ranking->at[i].hit) p->precisions += (double)++p->hits / (double)p->ranked;
     }
@@ -88,20 +86,18 @@ rx_status rx_report_ranking(json_object *run, rx_ranking *ranking,
     const rx_ensemble *p = predictions->ensemble;
     rx_scorer *scorer;
     RX_TRY(rx_scorer_create(&scorer, p->vocabulary->has_negative ? p->labels[0].name.text : NULL,
-                            err));
+                            &p->vocabulary->symmetric, err));
     json_object *scores = NULL;
-    float *means = calloc(p->classes, sizeof *means);
-    rx_status s = means ? submit(scorer, predictions, means, err) : RX_NO_MEMORY(err, "the scores");
+    rx_status s = submit(scorer, predictions, err);
     if (s == RX_OK) s = rx_scorer_bag_scores(scorer, &scores, err);
     if (s == RX_OK) s = find_hits(ranking, scorer, predictions->eval_set, err);
     if (s == RX_OK) {
         rx_json_set_real(run, "average_precision", rx_json_get_real(scores, "average_precision"));
-        add_curve(rx_add_list(run, "curve"), ranking, scorer);
+        rx_add_curve(rx_add_list(run, "curve"), ranking, scorer->facts.words.count);
         s = add_relations(rx_add_object(run, "precision_by_relation"), ranking, scorer,
                           predictions->eval_set, err);
     }
     json_object_put(scores);
-    free(means);
     rx_scorer_destroy(scorer);
     return s;
 }

@@ -2,18 +2,29 @@
 
 #include "base/system.h"
 #include "model/predict/load_models.h"
+#include "model/run_layout.h"
 #include "trainer/report/keep.h"
 #include "trainer/report/sections.h"
-#include "trainer/run/folder.h"
+#include "trainer/run/summary.h"
 
 #include <stdlib.h>
+
+typedef enum { SENTENCES, BAGS, MENTIONS, FOUND_FACTS } task;
+
+static const struct {
+    const char *level, *run;
+} tasks[] = {
+    [SENTENCES] = {"sentence", "is scored at sentence level with given entities"},
+    [BAGS] = {"bag", "is scored at bag level"},
+    [MENTIONS] = {"span", "is a tagger"},
+    [FOUND_FACTS] = {"found", "is scored with found entities"},
+};
 
 /* What the first run settles for the others. */
 typedef struct {
     const char *path;
     rx_split split;
-    rx_level level;
-    bool tags;
+    task task;
     uint64_t fingerprint;
     rx_bootstrap bootstrap;
 } baseline;
@@ -23,9 +34,9 @@ typedef struct {
     const char *path;
     bool is_first;
     json_object *json;
-    rx_model_list members;
+    rx_model_list members, tagger_members;
     rx_path *folders; /* by member */
-    rx_ensemble ensemble;
+    rx_ensemble ensemble, taggers;
     rx_dataset *data;
     rx_eval_set eval_set;
     rx_predictions predictions;
@@ -48,45 +59,42 @@ static rx_status open_run(subject *r, const rx_report_request *request, rx_error
     RX_TRY(rx_kernels_choose(&kernels, &(rx_place_options){0}, err));
     RX_TRY(rx_model_list_add(&r->members, r->path, kernels, err));
     RX_TRY(rx_ensemble_init(&r->ensemble, r->members.at, r->members.count, err));
+    if (request->tagger && !r->ensemble.traits.finds_mentions)
+        RX_TRY(rx_load_taggers(&r->ensemble, &r->taggers, &r->tagger_members, request->tagger,
+                               kernels, err));
     json_object_object_add(r->json, "model", rx_model_describe(r->members.at[0]));
     r->folders = calloc(r->members.count, sizeof *r->folders);
     if (!r->folders) return RX_NO_MEMORY(err, "the report");
     json_object *seeds = rx_json_get(result, "members", json_type_array);
     for (size_t m = 0; m < r->members.count; m++)
-        r->folders[m] =
-            seeds ? rx_path_of("%s/seed-%.0f", r->path,
-                               rx_json_get_real(json_object_array_get_idx(seeds, m), "seed"))
-                  : rx_path_of("%s", r->path);
+        r->folders[m] = seeds ? rx_member_folder(r->path, json_object_array_get_idx(seeds, m))
+                              : rx_path_of("%s", r->path);
     return RX_OK;
 }
 
-static const char *level_name(rx_level level)
+static task task_of(const rx_ensemble *e)
 {
-    return level == RX_BAG_LEVEL ? "bag" : "sentence";
+    if (rx_ensemble_taggers(e)) return e->traits.scores_pairs ? FOUND_FACTS : MENTIONS;
+    return e->traits.level == RX_BAG_LEVEL ? BAGS : SENTENCES;
 }
 
 static rx_status choose_eval_set(subject *r, baseline *first, const char *wanted, rx_error *err)
 {
-    bool tags = rx_ensemble_taggers(&r->ensemble);
+    task own = task_of(&r->ensemble);
     const rx_split_info *splits = rx_dataset_about(r->data)->splits;
-    rx_level level = (rx_level)rx_model_settings(r->members.at[0])->level;
     if (r->is_first) {
         bool test = wanted ? strcmp(wanted, "test") == 0 : splits[RX_TEST].n_frames > 0;
         first->split = test ? RX_TEST : RX_DEV;
-        first->level = level;
-        first->tags = tags;
+        first->task = own;
     }
     const char *split = rx_split_names[first->split];
     if (!splits[first->split].n_frames)
         return RX_FAIL(err, RX_EINPUT, "%s has no %s set to report on; import one with --%s",
                        r->path, split, split);
-    if (tags != first->tags)
-        return RX_FAIL(err, RX_EINPUT, "%s is a tagger and %s is not; report on them apart",
-                       tags ? r->path : first->path, tags ? first->path : r->path);
-    if (level != first->level)
-        return RX_FAIL(err, RX_EINPUT,
-                       "%s is scored at %s level and %s at %s level; report on them apart",
-                       first->path, level_name(first->level), r->path, level_name(level));
+    if (own != first->task)
+        return RX_FAIL(err, RX_EINPUT, "%s %s, and %s %s; report on them apart", first->path,
+                       tasks[first->task].run, r->path, tasks[own].run);
+    rx_level level = own == BAGS ? RX_BAG_LEVEL : RX_SENTENCE_LEVEL;
     r->eval_set = (rx_eval_set){.data = r->data, .split = first->split, .level = level};
     return RX_OK;
 }
@@ -100,16 +108,44 @@ static rx_status check_eval_set(const subject *r, baseline *first, rx_error *err
                    first->path, r->path, rx_split_names[first->split]);
 }
 
-static rx_status analyse_spans(subject *r, baseline *first, rx_error *err)
+/* A member has the tagger's member of the same place, if they are as many, and else them all. */
+static rx_status rescore_member(const subject *r, json_object *result, size_t m, rx_error *err)
 {
-    RX_TRY(rx_dataset_by_sentence(r->data, err));
-    RX_TRY(rx_report_spans(r->json, &r->eval_set, &r->predictions, err));
+    rx_ensemble alone, tagger = {0};
+    bool paired = r->taggers.members == r->ensemble.members;
+    rx_status s = rx_ensemble_init(&alone, &r->members.at[m], 1, err);
+    if (s == RX_OK && paired) s = rx_ensemble_init(&tagger, &r->tagger_members.at[m], 1, err);
+    alone.taggers = paired ? &tagger : &r->taggers;
+    if (s == RX_OK) s = rx_report_rescore(result, &alone, r->data, r->predictions.threads, err);
+    rx_ensemble_free(&alone);
+    rx_ensemble_free(&tagger);
+    return s;
+}
+
+/* Training scored the run with given entities, so its result is made again behind the tagger. */
+static rx_status rescore(const subject *r, rx_error *err)
+{
+    json_object *result = rx_json_get(r->json, "result", json_type_object);
+    json_object *members = rx_json_get(result, "members", json_type_array);
+    for (size_t m = 0; members && m < r->members.count; m++)
+        RX_TRY(rescore_member(r, json_object_array_get_idx(members, m), m, err));
+    if (members) {
+        json_object_object_add(r->json, "result", result = rx_summarise_members(members));
+        result = rx_add_object(result, "ensemble");
+    }
+    return rx_report_rescore(result, &r->ensemble, r->data, r->predictions.threads, err);
+}
+
+static rx_status analyse_found(subject *r, baseline *first, rx_error *err)
+{
+    if (r->ensemble.taggers) RX_TRY(rescore(r, err));
+    RX_TRY(rx_report_found(r->json, &r->eval_set, &r->predictions, &r->ranking, err));
     return check_eval_set(r, first, err);
 }
 
 static rx_status analyse_relations(subject *r, baseline *first, rx_error *err)
 {
-    RX_TRY(rx_eval_set_init(&r->eval_set, r->data, first->split, first->level, err));
+    RX_TRY(rx_eval_set_init(&r->eval_set, r->data, first->split, r->eval_set.level, err));
     RX_TRY(check_eval_set(r, first, err));
     rx_json_set_count(r->json, "questions", r->eval_set.questions.count);
     rx_json_set_count(r->json, "examples", r->eval_set.items.count);
@@ -127,7 +163,7 @@ static rx_status analyse(subject *r, baseline *first, const rx_report_request *r
     RX_TRY(choose_eval_set(r, first, request->split, err));
     r->predictions = (rx_predictions){&r->eval_set, &r->ensemble,
                                       .threads = request->threads ? request->threads : rx_cores()};
-    RX_TRY((first->tags ? analyse_spans : analyse_relations)(r, first, err));
+    RX_TRY((first->task >= MENTIONS ? analyse_found : analyse_relations)(r, first, err));
 
     rx_bootstrap own;
     RX_TRY(rx_bootstrap_run(&own, &r->predictions, &r->ranking, err));
@@ -146,6 +182,8 @@ static void free_subject(subject *r)
     rx_eval_set_free(&r->eval_set);
     rx_dataset_close(r->data);
     rx_ensemble_free(&r->ensemble);
+    rx_ensemble_free(&r->taggers);
+    rx_model_list_free(&r->tagger_members);
     free(r->folders);
     rx_model_list_free(&r->members);
 }
@@ -163,7 +201,9 @@ rx_status rx_report(json_object **out, const rx_report_request *request, rx_erro
         free_subject(&r);
     }
     rx_json_set_text(report, "split", rx_split_names[first.split]);
-    rx_json_set_text(report, "level", first.tags ? "span" : level_name(first.level));
+    rx_json_set_text(report, "level", tasks[first.task].level);
+    json_object_object_add(report, "entities_given",
+                           json_object_new_boolean(first.task < MENTIONS));
     rx_json_set_count(report, "resamples", RX_RESAMPLES);
     if (s != RX_OK) {
         json_object_put(report);

@@ -7,9 +7,10 @@
 /* One (question, relation) in the ranking by score. */
 typedef struct {
     uint32_t question : 31, hit : 1;
+    float score;
 } rx_ranked;
 
-/* Starts zeroed; the owner frees `at`. It ends at the last hit. */
+/* Starts zeroed; the owner frees `at`. */
 typedef RX_ARRAY(rx_ranked) rx_ranking;
 
 /* `curve`, `average_precision` and `precision_by_relation`, from the scorer's own ranking. */
@@ -25,15 +26,21 @@ rx_status rx_report_errors(json_object *run, const rx_predictions *predictions, 
 /* `attention`: the first member's weights on a few sentences, which the data alone decides. */
 rx_status rx_report_attention(json_object *run, const rx_predictions *predictions, rx_error *err);
 
-/* For taggers, in place of all those: `confusions`, `robustness` and `errors`. It makes the eval
- * set's questions, given its data and split, and the predictions's answers. DATA must be read by
- * sentence. */
-rx_status rx_report_spans(json_object *run, rx_eval_set *eval_set, rx_predictions *predictions,
-                          rx_error *err);
+/* Where the mentions are found, in place of all those: `confusions`, `robustness`, `errors` and,
+ * unless the model is a tagger, `curve`. It makes the eval set's questions, given its data and
+ * split, and their marks. */
+rx_status rx_report_found(json_object *run, rx_eval_set *eval_set, rx_predictions *predictions,
+                          rx_ranking *ranking, rx_error *err);
 
-/* Microbatches of the above. */
+/* Replaces a result's `dev` and `test` with the scores of this ensemble, which finds mentions. */
+rx_status rx_report_rescore(json_object *result, const rx_ensemble *ensemble,
+                            const rx_dataset *data, size_t threads, rx_error *err);
+
+/* Parts of the above. */
 enum { RX_MOST_ERRORS = 10 };
 void rx_add_bins(json_object *robustness, const rx_predictions *predictions, rx_trait trait);
+/* A point at each hit or, where there are many, at evenly spaced ones. */
+void rx_add_curve(json_object *curve, const rx_ranking *ranking, size_t facts);
 void rx_count_confusion(json_object *confusions, const char *gold, const char *given);
 void rx_add_span(json_object *object, const char *key, rx_span span);
 void rx_add_label(json_object *list, rx_label label);

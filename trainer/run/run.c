@@ -26,9 +26,11 @@ typedef struct {
     rx_position at;
     rx_model *model;
     rx_stepper *stepper;
+    size_t fitted_step; /* whose weights the decision rule was last fitted to */
 
     /* Of the first rank. */
     json_object *recipe, *result;
+    bool several; /* as in rx_decision */
     rx_folder folder;
     rx_checkpoints checkpoints;
     rx_progress progress;
@@ -208,35 +210,30 @@ static rx_status take_step(trainer *t, rx_step *step, rx_error *err)
     return RX_OK;
 }
 
-static rx_evaluation evaluation_of(const rx_run *run, rx_model *const *models, size_t n_models)
+/* Gives the model the decision rule that suits its present weights, and its scores on dev. */
+static rx_status fit_on_dev(trainer *t, json_object **scores, rx_error *err)
 {
-    return (rx_evaluation){models, n_models, (rx_level)run->recipe->model.level, run->threads,
-                           NULL};
-}
-
-static rx_status evaluate_dev(trainer *t, rx_verdict *verdict, rx_error *err)
-{
-    rx_evaluation how = evaluation_of(t->run, &t->model, 1);
     double began = rx_now();
-    rx_status s = rx_evaluate_split(verdict, &how, t->run->data, RX_DEV, t->group, err);
+    rx_status s =
+        rx_fit_on_dev(scores, t->model, t->several, t->run->threads, t->run->data, t->group, err);
     t->at.phases[RX_PHASE_EVALUATION] += rx_now() - began;
+    t->fitted_step = t->at.step;
     return s;
 }
 
 static rx_status end_epoch(trainer *t, double rate, rx_error *err)
 {
-    rx_verdict dev = {0};
-    if (has_split(t->run, RX_DEV)) RX_TRY(evaluate_dev(t, &dev, err));
+    json_object *dev;
+    RX_TRY(fit_on_dev(t, &dev, err));
     double loss = t->at.epoch_loss / (double)rx_sampler_units(t->run->sampler);
     t->at.epoch_loss = 0;
     if (t->first) {
-        if (dev.scores)
-            rx_schedule_score(&t->schedule, &t->at, rx_scores_headline(dev.scores), dev.threshold);
+        if (dev) rx_schedule_score(&t->schedule, &t->at, rx_scores_headline(dev));
         const char *name = t->run->recipe->model.level == RX_BAG_LEVEL ? "AP" : "F1";
-        rx_progress_epoch(&t->progress, &t->at, loss, dev.scores ? name : NULL);
+        rx_progress_epoch(&t->progress, &t->at, loss, dev ? name : NULL);
         json_object *line = log_line(t, "epoch", loss, rate);
         json_object_object_add(line, "phases", rx_phases_json(&t->at));
-        json_object_object_add(line, "dev", dev.scores);
+        json_object_object_add(line, "dev", dev);
         write_log(t, line);
     }
     rx_group_broadcast(t->group, &t->at, sizeof t->at);
@@ -288,39 +285,39 @@ static rx_status choose_weights(trainer *t, rx_error *err)
         broadcast_row(t, state_of(t).weights);
         rx_model_refresh(t->model, t->run->threads);
     }
-    rx_verdict dev = {.threshold = (float)at->best_threshold};
-    if (!at->best_step) {
-        at->best_step = at->step;
-        if (!has_split(t->run, RX_DEV)) return RX_OK;
-        RX_TRY(evaluate_dev(t, &dev, err));
-        json_object_put(dev.scores);
-        rx_group_broadcast(t->group, &dev.threshold, sizeof dev.threshold);
+    if (!at->best_step) at->best_step = at->step;
+    json_object *dev = NULL;
+    if (!t->fitted_step || t->fitted_step != at->best_step) RX_TRY(fit_on_dev(t, &dev, err));
+    json_object_put(dev);
+    return RX_OK;
+}
+
+static rx_status score_split(json_object *result, const rx_run *run, const rx_ensemble *ensemble,
+                             rx_split split, rx_group *group, rx_error *err)
+{
+    json_object *scores = NULL;
+    if (has_split(run, split)) {
+        rx_kept_writer kept = {0};
+        if (ensemble->members == 1 && rx_group_rank(group) == 0)
+            rx_kept_begin(&kept, (rx_kept){run->folder, ensemble->models[0], run->data, split});
+        rx_evaluation how = {ensemble, ensemble->traits.level, run->threads, rx_kept_add, &kept};
+        rx_status s = rx_evaluate_split(&scores, &how, run->data, split, group, err);
+        rx_kept_end(&kept, s == RX_OK);
+        RX_TRY(s);
     }
-    rx_decision decision = rx_decision_plain(true);
-    decision.threshold = dev.threshold;
-    rx_model_set_decision(t->model, &decision);
+    if (rx_group_rank(group) == 0) json_object_object_add(result, rx_split_names[split], scores);
     return RX_OK;
 }
 
 rx_status rx_score_splits(json_object *result, const rx_run *run, rx_model *const *models,
                           size_t n_models, rx_group *group, rx_error *err)
 {
-    rx_evaluation how = evaluation_of(run, models, n_models);
-    for (rx_split split = RX_DEV; split < RX_SPLITS; split++) {
-        rx_verdict verdict = {0};
-        if (has_split(run, split)) {
-            rx_atomic_file kept = {0};
-            if (n_models == 1 && rx_group_rank(group) == 0)
-                rx_kept_begin(&kept, (rx_kept){run->folder, models[0], run->data, split});
-            how.scores = kept.stream;
-            rx_status s = rx_evaluate_split(&verdict, &how, run->data, split, group, err);
-            rx_kept_end(&kept, s == RX_OK);
-            RX_TRY(s);
-        }
-        if (rx_group_rank(group) == 0)
-            json_object_object_add(result, rx_split_names[split], verdict.scores);
-    }
-    return RX_OK;
+    rx_ensemble ensemble;
+    rx_status s = rx_group_agree(group, rx_ensemble_init(&ensemble, models, n_models, err), err);
+    for (rx_split split = RX_DEV; s == RX_OK && split < RX_SPLITS; split++)
+        s = score_split(result, run, &ensemble, split, group, err);
+    rx_ensemble_free(&ensemble);
+    return s;
 }
 
 /* result.json says that the model beside it is complete, so it goes first and returns last. */
@@ -378,6 +375,10 @@ static rx_status train(trainer *t, rx_error *err)
     RX_TRY(rx_group_agree(t->group, create_replica(t, err), err));
     RX_TRY(rx_tensors_attach(t->group, t->run->kernels->device,
                              (rx_gpu_link)t->run->options.gpu_link, err));
+    RX_TRY(ON_FIRST(
+        t,
+        rx_has_several_labels(&t->several, t->run->data, rx_model_traits_of(t->model).level, err),
+        err));
     RX_TRY(resume(t, err));
     rx_progress_style style = t->first ? (rx_progress_style)t->run->options.progress : RX_SHOW_NONE;
     rx_progress_start(&t->progress, style, t->run->label, &t->schedule, &t->at, t->last_step);

@@ -47,6 +47,7 @@ rx_status rx_position_parse(rx_position *at, json_object *json, rx_error *err)
     if (!saved || !phases) return RX_FAIL(err, RX_EINPUT, "it does not say where the run stands");
     for (size_t i = 0; i < RX_PHASES; i++)
         at->phases[i] = fmax(rx_json_get_real(phases, phase_names[i]), 0); /* absent is NaN */
+    json_object_object_del(saved, "best_threshold");                       /* which version 1 has */
     rx_options fields = {0};
     rx_options_add(&fields, "", position_table, at);
     rx_status s = rx_options_load(&fields, saved, RX_FROM_FILE, err);
@@ -69,7 +70,7 @@ double rx_schedule_rate(const rx_schedule *schedule, const rx_position *at)
     return rate * fmin(fmin(rising, falling), 1);
 }
 
-void rx_schedule_score(const rx_schedule *schedule, rx_position *at, double score, float threshold)
+void rx_schedule_score(const rx_schedule *schedule, rx_position *at, double score)
 {
     size_t epoch = at->step / schedule->epoch_steps;
     if (score <= at->last_score && epoch > schedule->options.epochs / 3)
@@ -79,6 +80,5 @@ void rx_schedule_score(const rx_schedule *schedule, rx_position *at, double scor
     if (score > at->best_score || at->best_score == 0) {
         at->best_score = score;
         at->best_step = at->step;
-        at->best_threshold = threshold;
     }
 }

@@ -28,7 +28,6 @@ extern const rx_option rx_schedule_option_table[];
     X(real, last_score, "-1", "-1..2", "On dev, after the last epoch") \
     X(real, best_score, "-1", "-1..2", "On dev") \
     X(count, best_step, "0", "0..1e15", "Whose checkpoint has the best weights; 0 for none") \
-    X(real, best_threshold, "0.5", "-1e30..1e30", "Tuned on dev with the best weights") \
     X(count, log_size, "0", "0..1e15", "Bytes of the log that lead up to here")
 
 typedef struct {
@@ -56,4 +55,4 @@ size_t rx_schedule_steps(const rx_schedule *schedule);
 double rx_schedule_rate(const rx_schedule *schedule, const rx_position *at);
 
 /* Takes in the dev score of the epoch that ends at `at`. */
-void rx_schedule_score(const rx_schedule *schedule, rx_position *at, double score, float threshold);
+void rx_schedule_score(const rx_schedule *schedule, rx_position *at, double score);

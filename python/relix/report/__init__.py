@@ -14,6 +14,7 @@ EXAMPLES = """\
   relix report run --out report
   relix report runs/baseline runs/five --out report
   relix report runs/capsule --curve PCNN+ATT=pcnn-att.txt --out report
+  relix report run --tagger tagger-run --out report
   relix report copied-run --data data --split dev --out report
 """
 
@@ -25,6 +26,7 @@ def write(
     data: Sequence[StrPath] = (),
     published: Sequence[str] = (),
     split: Literal["dev", "test"] | None = None,
+    tagger: StrPath | None = None,
     title: str | None = None,
     threads: int = 0,
 ) -> Path:
@@ -33,7 +35,8 @@ def write(
 
     overlays = [curves.read(argument) for argument in published]
     folder.check(Path(out), ["index.html"])
-    report = analysis.analyse([Path(run) for run in runs], [Path(path) for path in data], split, threads)
+    finder = None if tagger is None else Path(tagger)
+    report = analysis.analyse([Path(run) for run in runs], [Path(path) for path in data], split, finder, threads)
     folder.write(Path(out), page.files(report, overlays, title))
     return Path(out) / "index.html"
 
@@ -46,7 +49,9 @@ def main(argv: Sequence[str]) -> None:
     add("--curve", action="append", default=[], metavar="[NAME=]FILE", help="a published precision-recall curve")
     add("--data", action="append", default=[], metavar="DATA", help="where a run's DATA is, if it has moved")
     add("--split", choices=["dev", "test"], help="the split to analyse (default: test if there is one)")
+    add("--tagger", metavar="MODEL", help="score from the text alone, with the mentions that this tagger finds")
     add("--title", metavar="TEXT", help="the page's heading")
     add("--threads", type=int, default=0, metavar="N", help="0 for all cores")
     a = options.parse_intermixed_args(argv)
-    print(write(a.runs, a.out, data=a.data, published=a.curve, split=a.split, title=a.title, threads=a.threads))
+    choices = {name: getattr(a, name) for name in ("data", "split", "tagger", "title", "threads")}
+    print(write(a.runs, a.out, published=a.curve, **choices))

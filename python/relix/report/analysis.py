@@ -47,12 +47,17 @@ class Report:
     split: str
     bags: bool
     spans: bool  # the runs are taggers
+    entities_given: bool
     resamples: int
 
     @property
     def unit(self) -> str:
         """What the split is counted, binned and resampled in."""
-        return "bags" if self.bags else "sentences" if self.spans else "examples"
+        return "bags" if self.bags else "examples" if self.entities_given else "sentences"
+
+    @property
+    def entities(self) -> str:
+        return "given" if self.entities_given else "found"
 
     @property
     def headline(self) -> tuple[str, str]:
@@ -92,7 +97,7 @@ def _names(paths: list[Path]) -> list[str]:
     return [os.fsencode(path.relative_to(shared)).decode(errors="replace") for path in whole]
 
 
-def analyse(runs: list[Path], data: list[Path], split: str | None, threads: int) -> Report:
+def analyse(runs: list[Path], data: list[Path], split: str | None, tagger: Path | None, threads: int) -> Report:
     if not runs:
         raise InputError("a report needs at least one run")
     if split not in (None, "dev", "test"):
@@ -101,12 +106,14 @@ def analyse(runs: list[Path], data: list[Path], split: str | None, threads: int)
         raise InputError(f"threads is {threads}; expected 0 to 1024")
     names, written = _names(runs), _native.Answers()
     paths = (ctypes.c_char_p * len(runs + data))(*map(os.fsencode, runs + data))
-    _native.call(_native.library.relix_report, written, paths, len(runs), len(data), split and split.encode(), threads)
+    choices = (split and split.encode(), tagger and os.fsencode(tagger), threads)
+    _native.call(_native.library.relix_report, written, paths, len(runs), len(data), *choices)
     found = json.loads(_native.take(written))
     return Report(
         [_run(names[i], i + 1, runs[i], numbers) for i, numbers in enumerate(found["runs"])],
         found["split"],
         found["level"] == "bag",
         found["level"] == "span",
+        found["entities_given"],
         found["resamples"],
     )

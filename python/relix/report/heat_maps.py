@@ -65,7 +65,7 @@ def _window(pairs: list[Json]) -> range:
 
 def attention(run: Run) -> Plot | None:
     """A grid for each sentence, with a row for each pair and a column for each token."""
-    sentences: list[list[Json]] = [sentence["rows"] for sentence in run.numbers["attention"]]
+    sentences: list[list[Json]] = [sentence["rows"] for sentence in run.numbers.get("attention", [])]
     if not sentences:
         return None
     heights = [len(pairs) for pairs in sentences]
