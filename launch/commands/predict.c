@@ -1,3 +1,4 @@
+#include "base/system.h"
 #include "launch/commands/using.h"
 #include "model/predict/answers.h"
 #include "trainer/eval/distributed_predict.h"
@@ -22,6 +23,8 @@ static rx_status answer(const rx_call *call, rx_using *u, rx_answers *answers, c
     RX_TRY(rx_distributed_predict_file(path, &u->reading, request->ensemble, options, &sink,
                                        call->world, err));
     RX_TRY(rx_answers_finish(answers, err));
+    if (!answers->any_line && call->rank == 0)
+        rx_note("%s has no sentence with two entities, so there is no answer", request->input);
     if (!sink.rejected) return RX_OK;
     return RX_FAIL(err, RX_EINPUT, "%s: %zu %s not be used; see the lines with \"error\"",
                    request->input, sink.rejected,

@@ -58,6 +58,8 @@ static json_object *describe_ensemble(const rx_ensemble *ensemble)
     if (!about) return NULL;
     rx_json_set_count(about, "members", ensemble->members);
     rx_json_set_real(about, "threshold", ensemble->threshold);
+    json_object_object_add(about, "finds_entities",
+                           json_object_new_boolean(rx_ensemble_taggers(ensemble) != NULL));
     json_object_object_add(about, "tagger",
                            ensemble->taggers ? describe_ensemble(ensemble->taggers) : NULL);
     return about;

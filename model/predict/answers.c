@@ -294,6 +294,8 @@ static rx_status collect(void *context, rx_error *err)
 static rx_status take(void *answers, const rx_batch *batch, rx_error *err)
 {
     rx_answers *a = answers;
+    a->any_line |=
+        by_bag(&a->request) ? batch->n_examples || batch->rejected : batch->product.size > 0;
     if (!by_bag(&a->request)) {
         fwrite(batch->product.data, 1, batch->product.size, a->request.out);
         return RX_OK;

@@ -27,6 +27,7 @@ typedef struct {
 /* Starts zeroed but for the request. */
 typedef struct {
     rx_answer_request request;
+    bool any_line; /* has been written, or is waiting */
     rx_bags bags;
     RX_ARRAY(struct rx_bag_note) notes; /* by bag */
     rx_arena memory;

@@ -108,7 +108,7 @@ static bool read_line(rx_answer_file *file, const rx_value *line)
     p->is_record = !p->best.name.text && rx_is(entities, RX_LIST);
     p->lists_pairs = p->is_record && pairs;
     const rx_value *given = rx_member(line, "entities_given");
-    p->entities_found = rx_is(given, RX_BOOLEAN) && (*given->text | ' ') == 'f';
+    p->entities_found = rx_is(given, RX_BOOLEAN) && !given->size;
     p->n_mentions = p->is_record ? rx_length(entities) : 2;
     p->mentions = RX_TAKE(&file->memory, rx_mention, p->n_mentions);
     for (size_t i = 0; i < p->n_mentions; i++)

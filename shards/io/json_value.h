@@ -13,7 +13,7 @@ typedef enum { RX_NULL, RX_BOOLEAN, RX_NUMBER, RX_STRING, RX_LIST, RX_OBJECT } r
 
 typedef struct rx_value {
     rx_value_kind kind;
-    uint32_t size; /* bytes of text, or items; an object's are key, value, key, value... */
+    uint32_t size; /* bytes of text, or items; an object's are key, value...; 1 for true */
     union {
         const char *text; /* as written for a number; only a string's ends in a NUL */
         const struct rx_value *items;
