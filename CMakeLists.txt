@@ -35,7 +35,7 @@ if(RELIX_WERROR)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Werror>")
 endif()
 if(RELIX_SANITIZE)
-  set(CMAKE_C_FLAGS_RELEASE "-O1 -g") # assertions stay on
+  set(CMAKE_C_FLAGS_RELEASE "-O1 -g1") # assertions stay on; reports need only the line numbers
   add_compile_options(
     "$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=address,undefined;-fno-sanitize-recover=all;-fno-omit-frame-pointer>")
   add_link_options(-fsanitize=address,undefined)

@@ -8,6 +8,13 @@ set(RELIX_TESTS OFF CACHE BOOL "")
 add_compile_options(-fsanitize=fuzzer-no-link)
 add_subdirectory("${root}" relix EXCLUDE_FROM_ALL)
 
+# With their loops unrolled and traced, the kernels would take minutes to compile. They keep the sanitizers.
+get_property(kernels DIRECTORY "${root}/model" PROPERTY BUILDSYSTEM_TARGETS)
+list(FILTER kernels INCLUDE REGEX "^rx_kernels_")
+foreach(target ${kernels})
+  target_compile_options(${target} PRIVATE -O0 -fno-sanitize=fuzzer-no-link)
+endforeach()
+
 foreach(name corpus vectors triples shards model checkpoint)
   add_executable(fuzz_${name} ${name}.c fuzz.c)
   target_include_directories(fuzz_${name} PRIVATE "${root}")
