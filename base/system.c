@@ -7,11 +7,21 @@
 
 static bool muted;
 
-double rx_now(void)
+static double seconds_on(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+double rx_now(void)
+{
+    return seconds_on(CLOCK_MONOTONIC);
+}
+
+double rx_thread_seconds(void)
+{
+    return seconds_on(CLOCK_THREAD_CPUTIME_ID);
 }
 
 size_t rx_cores(void)

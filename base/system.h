@@ -7,6 +7,9 @@
 /* Seconds on a clock that never steps back. */
 double rx_now(void);
 
+/* Seconds that the calling thread has spent on a processor. */
+double rx_thread_seconds(void);
+
 /* The cores that this process may run on, or OMP_NUM_THREADS if that is set. */
 size_t rx_cores(void);
 

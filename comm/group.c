@@ -1,7 +1,10 @@
 #include "base/array.h"
+#include "base/system.h"
 #include "comm/internal.h"
 
 #include <limits.h>
+#include <pthread.h>
+#include <stdatomic.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,8 +14,8 @@
 #define PIECE ((size_t)1 << 30)
 
 /* Over TCP, Open MPI sends a message above 64 KiB only once the receiver has answered, and that
- * answer queues behind the receiver's own data: the two directions take turns. So between hosts
- * each rank moves at most this much in one call, which halves the time on a 1 Gbit/s link. */
+ * answer queues behind the receiver's own data: the two directions take turns. So there
+ * a rank sends another at most this much in one call, which halves the time on a 1 Gbit/s link. */
 #define EAGER_PIECE ((size_t)60 << 10)
 
 enum {
@@ -20,24 +23,53 @@ enum {
     POLLS = 8,  /* between naps, since one takes in one message */
 };
 
+static struct {
+    void (*job)(void *context); /* NULL if none is running */
+    void *context;
+    pthread_t thread;
+    atomic_bool naps;
+} background;
+
+static rx_traffic traffic;
+
+/* RELIX_RANKS_PER_HOST makes each so many of the job's ranks count as a host, so that one machine
+ * can take the paths of a cluster. */
+static void find_neighbours(rx_group *g)
+{
+    int size, rank;
+    MPI_Comm_split_type(g->comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &g->host);
+    MPI_Comm_size(g->host, &size);
+    g->remote = (size_t)size < g->size;
+    const char *setting = getenv("RELIX_RANKS_PER_HOST");
+    long each = setting ? strtol(setting, NULL, 10) : 0;
+    if (each > 0) {
+        MPI_Comm machine = g->host;
+        MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+        MPI_Comm_split(machine, (int)(rank / each), 0, &g->host);
+        MPI_Comm_free(&machine);
+    }
+    MPI_Comm_rank(g->host, &rank);
+    MPI_Comm_size(g->host, &size);
+    g->neighbour = (size_t)rank;
+    g->neighbours = (size_t)size;
+    g->spans_hosts = g->neighbours < g->size;
+    g->first_neighbour = g->rank;
+    MPI_Bcast(&g->first_neighbour, sizeof g->first_neighbour, MPI_BYTE, 0, g->host);
+}
+
 rx_status rx_group_adopt(rx_group **out, MPI_Comm comm, rx_error *err)
 {
-    int rank = 0, size = 1, neighbour = 0, neighbours = 1;
-    MPI_Comm host = MPI_COMM_NULL;
+    int rank = 0, size = 1;
     if (comm != MPI_COMM_NULL) {
         MPI_Comm_rank(comm, &rank);
         MPI_Comm_size(comm, &size);
-        MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &host);
-        MPI_Comm_rank(host, &neighbour);
-        MPI_Comm_size(host, &neighbours);
     }
-    rx_group *g = *out = calloc(1, sizeof *g + (size_t)size * 2 * RX_IN_FLIGHT * sizeof(int));
+    rx_group *g = *out = calloc(1, sizeof *g + (size_t)size * 4 * RX_IN_FLIGHT * sizeof(int));
     if (!g && comm != MPI_COMM_NULL) rx_abandon_job("out of memory for a group of ranks");
     if (!g) return RX_NO_MEMORY(err, "a group of ranks");
-    *g = (rx_group){.comm = comm, .host = host, .rank = (size_t)rank, .size = (size_t)size};
-    g->neighbour = (size_t)neighbour;
-    g->spans_hosts = neighbours < size;
-    g->layouts = (int *)(g + 1);
+    *g = (rx_group){comm,         MPI_COMM_NULL,   (size_t)rank,
+                    (size_t)size, .neighbours = 1, .layouts = (int *)(g + 1)};
+    if (comm != MPI_COMM_NULL) find_neighbours(g);
     return RX_OK;
 }
 
@@ -46,8 +78,6 @@ void rx_group_release(rx_group *group)
     if (group->nccl_comm) group->nccl->close(group->nccl_comm);
     if (group->comm != MPI_COMM_NULL) MPI_Comm_free(&group->comm);
     if (group->host != MPI_COMM_NULL) MPI_Comm_free(&group->host);
-    free(group->addends.at);
-    free(group->mirror.at);
     free(group);
 }
 
@@ -84,18 +114,29 @@ size_t rx_group_idle_cores(const rx_group *group)
 /* The analyser knows neither MPI_Testall nor most of the calls that start these requests. */
 /* NOLINTBEGIN(clang-analyzer-optin.mpi.MPI-Checker) */
 
+/* As RX_WAIT, and counts the time. */
+#define COUNTED_WAIT(call) \
+    do { \
+        double began = rx_thread_seconds(); \
+        RX_WAIT(call); \
+        traffic.waiting += rx_thread_seconds() - began; \
+    } while (0)
+
 /* MPI moves data only inside its own calls, and spins in those that block. So this polls between
  * naps: if `sleep` is set, or in a job that nobody waits for yet. */
-static void await(rx_group *group, MPI_Request *requests, size_t count, bool sleep)
+static void poll_until_done(MPI_Request *requests, size_t count, bool sleep)
 {
-    rx_watchdog_waiting(true);
     int done = 0;
-    for (size_t polls = 1; !done && (sleep || (group->job && !group->awaited)); polls++) {
+    for (size_t polls = 1; !done && (sleep || background.naps); polls++) {
         if (polls % POLLS == 0) usleep(NAP);
         MPI_Testall((int)count, requests, &done, MPI_STATUSES_IGNORE);
     }
     MPI_Waitall((int)count, requests, MPI_STATUSES_IGNORE);
-    rx_watchdog_waiting(false);
+}
+
+static void await(MPI_Request *requests, size_t count)
+{
+    COUNTED_WAIT(poll_until_done(requests, count, false));
 }
 
 void rx_group_rest(rx_group *group)
@@ -103,7 +144,7 @@ void rx_group_rest(rx_group *group)
     if (group->size == 1) return;
     MPI_Request barrier;
     MPI_Ibarrier(group->comm, &barrier);
-    await(group, &barrier, 1, true);
+    RX_WAIT(poll_until_done(&barrier, 1, true));
 }
 
 rx_status rx_group_agree(rx_group *group, rx_status status, rx_error *err)
@@ -126,41 +167,22 @@ rx_status rx_group_agree(rx_group *group, rx_status status, rx_error *err)
     return (rx_status)code;
 }
 
-/* In a job, a free request for a round of an operation. Otherwise NULL: the round is to block. */
-static MPI_Request *place_in(rx_group *group, MPI_Request *flying, size_t round)
+static void count_call(size_t bytes_sent)
 {
-    if (!group->job) return NULL;
-    if (round >= RX_IN_FLIGHT) await(group, &flying[round % RX_IN_FLIGHT], 1, false);
-    return &flying[round % RX_IN_FLIGHT];
-}
-
-/* Without blocking, Open MPI sums by a tree that sends whole pieces if the sum is in place or the
- * ranks are fewer than four, and otherwise by the usual method, which divides a piece among them.
- */
-static void sum_in_job(rx_group *group, float *values, size_t count)
-{
-    rx_error err;
-    if (RX_RESERVE(group->addends, count, &err) != RX_OK) rx_abandon_job("%s", err.cause);
-    memcpy(group->addends.at, values, count * sizeof *values);
-    MPI_Request flying[RX_IN_FLIGHT];
-    size_t round = 0, most = EAGER_PIECE * (group->size < 4 ? 1 : group->size) / sizeof *values;
-    for (size_t at = 0; at < count; at += most)
-        MPI_Iallreduce(group->addends.at + at, values + at, (int)rx_min(most, count - at),
-                       MPI_FLOAT, MPI_SUM, group->comm, place_in(group, flying, round++));
-    await(group, flying, rx_min(round, RX_IN_FLIGHT), false);
+    traffic.bytes += bytes_sent;
+    traffic.calls++;
 }
 
 void rx_group_sum(rx_group *group, float *values, size_t count)
 {
     if (group->size == 1) return;
-    if (group->job) {
-        sum_in_job(group, values, count);
-        return;
+    size_t most = (group->tcp ? EAGER_PIECE * group->size : PIECE) / sizeof *values;
+    for (size_t at = 0; at < count; at += most) {
+        size_t n = rx_min(most, count - at);
+        count_call(2 * (n - n / group->size) * sizeof *values);
+        COUNTED_WAIT(
+            MPI_Allreduce(MPI_IN_PLACE, values + at, (int)n, MPI_FLOAT, MPI_SUM, group->comm));
     }
-    size_t most = (group->spans_hosts ? EAGER_PIECE * group->size : PIECE) / sizeof *values;
-    for (size_t at = 0; at < count; at += most)
-        RX_WAIT(MPI_Allreduce(MPI_IN_PLACE, values + at, (int)rx_min(most, count - at), MPI_FLOAT,
-                              MPI_SUM, group->comm));
 }
 
 void rx_group_broadcast(rx_group *group, void *bytes, size_t size)
@@ -180,26 +202,75 @@ void rx_group_send(rx_group *group, size_t to, const void *bytes, size_t size)
 {
     MPI_Request request;
     MPI_Isend(bytes, (int)size, MPI_BYTE, (int)to, 0, group->comm, &request);
-    await(group, &request, 1, group->rank > 0);
+    RX_WAIT(poll_until_done(&request, 1, group->rank > 0));
 }
 
 void rx_group_receive(rx_group *group, size_t from, void *bytes, size_t size)
 {
     MPI_Request request;
     MPI_Irecv(bytes, (int)size, MPI_BYTE, (int)from, 0, group->comm, &request);
-    await(group, &request, 1, group->rank > 0);
+    RX_WAIT(poll_until_done(&request, 1, group->rank > 0));
 }
 
 void rx_group_counts(rx_group *group, size_t *counts, size_t mine)
 {
     counts[group->rank] = mine;
     if (group->size == 1) return;
-    MPI_Request request; /* never the blocking call, which could not meet another rank's job */
-    MPI_Iallgather(MPI_IN_PLACE, 0, MPI_BYTE, counts, sizeof mine, MPI_BYTE, group->comm, &request);
-    await(group, &request, 1, false);
+    RX_WAIT(MPI_Allgather(MPI_IN_PLACE, 0, MPI_BYTE, counts, sizeof mine, MPI_BYTE, group->comm));
 }
 
-/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
+/* A round of an operation that is cut in pieces, with a request and room for its layout. */
+typedef struct {
+    MPI_Request *request;
+    int *layout;
+} round_in_flight;
+
+/* Waits for the round that had them before. */
+static round_in_flight start_round(rx_group *group, MPI_Request *flying, size_t round)
+{
+    size_t slot = round % RX_IN_FLIGHT;
+    if (round >= RX_IN_FLIGHT) await(&flying[slot], 1);
+    return (round_in_flight){&flying[slot], group->layouts + slot * 4 * group->size};
+}
+
+void rx_group_transpose(rx_group *group, void *received, const void *sent, size_t item)
+{
+    MPI_Request request;
+    count_call((group->size - 1) * item);
+    MPI_Ialltoall(sent, (int)item, MPI_BYTE, received, (int)item, MPI_BYTE, group->comm, &request);
+    await(&request, 1);
+}
+
+/* Writes counts and then starts for up to `most` bytes of each extent, after its first `done`. */
+static void lay_out_extents(int *layout, size_t ranks, const rx_extent *extents, size_t done,
+                            size_t most)
+{
+    for (size_t r = 0; r < ranks; r++) {
+        if (extents[r].start + extents[r].size > INT_MAX)
+            rx_abandon_job("cannot exchange more than %d bytes at once", INT_MAX);
+        size_t skipped = rx_min(done, extents[r].size);
+        layout[r] = (int)rx_min(extents[r].size - skipped, most);
+        layout[ranks + r] = (int)(extents[r].start + skipped);
+    }
+}
+
+void rx_group_all_to_all(rx_group *group, void *received, const rx_extent *receives,
+                         const void *sent, const rx_extent *sends, size_t most)
+{
+    size_t ranks = group->size, piece = group->tcp ? EAGER_PIECE : most, round = 0;
+    MPI_Request flying[RX_IN_FLIGHT];
+    for (size_t r = 0; r < ranks; r++) traffic.bytes += r == group->rank ? 0 : sends[r].size;
+    for (; round * piece < most; round++) {
+        round_in_flight next = start_round(group, flying, round);
+        int *out = next.layout, *in = out + 2 * ranks;
+        lay_out_extents(out, ranks, sends, round * piece, piece);
+        lay_out_extents(in, ranks, receives, round * piece, piece);
+        count_call(0);
+        MPI_Ialltoallv(sent, out, out + ranks, MPI_BYTE, received, in, in + ranks, MPI_BYTE,
+                       group->comm, next.request);
+    }
+    await(flying, rx_min(round, RX_IN_FLIGHT));
+}
 
 /* The type of one item, for the caller to free. */
 static MPI_Datatype type_of(size_t item)
@@ -232,21 +303,25 @@ void rx_group_share(rx_group *group, void *all, const size_t *counts, size_t ite
     if (ranks == 1) return;
     MPI_Datatype type = type_of(item);
     MPI_Request flying[RX_IN_FLIGHT];
-    size_t most = group->spans_hosts ? rx_max(EAGER_PIECE / item, 1) : INT_MAX;
+    size_t most = group->tcp ? rx_max(EAGER_PIECE / item, 1) : INT_MAX;
     for (bool more = true; more; round++) {
-        MPI_Request *request = place_in(group, flying, round);
-        int *layout = group->layouts + round % RX_IN_FLIGHT * 2 * ranks;
+        round_in_flight next = start_round(group, flying, round);
+        int *layout = next.layout;
         more = lay_out(layout, ranks, counts, round * most, most);
-        if (request)
+        count_call((ranks - 1) * (size_t)layout[group->rank] * item);
+        *next.request = MPI_REQUEST_NULL;
+        if (round || more)
             MPI_Iallgatherv(MPI_IN_PLACE, 0, type, all, layout, layout + ranks, type, group->comm,
-                            request);
-        else
-            RX_WAIT(MPI_Allgatherv(MPI_IN_PLACE, 0, type, all, layout, layout + ranks, type,
-                                   group->comm));
+                            next.request);
+        else /* only the blocking call has algorithms for each size of message and group */
+            COUNTED_WAIT(MPI_Allgatherv(MPI_IN_PLACE, 0, type, all, layout, layout + ranks, type,
+                                        group->comm));
     }
-    if (group->job) await(group, flying, rx_min(round, RX_IN_FLIGHT), false);
+    await(flying, rx_min(round, RX_IN_FLIGHT));
     MPI_Type_free(&type);
 }
+
+/* NOLINTEND(clang-analyzer-optin.mpi.MPI-Checker) */
 
 void rx_group_collect(rx_group *group, void *all, const size_t *counts, size_t item)
 {
@@ -260,30 +335,33 @@ void rx_group_collect(rx_group *group, void *all, const size_t *counts, size_t i
     MPI_Type_free(&type);
 }
 
-static void *run_job(void *context)
+static void *run_job(void *unused)
 {
-    rx_group *group = context;
-    group->job(group->context);
-    return NULL;
+    double waiting = traffic.waiting;
+    background.job(background.context);
+    traffic.background += rx_thread_seconds() - (traffic.waiting - waiting);
+    traffic.waiting = waiting;
+    return unused;
 }
 
-void rx_group_start_job(rx_group *group, void (*job)(void *context), void *context)
+void rx_start_background_job(void (*job)(void *context), void *context)
 {
-    if (!group->spans_hosts) {
-        job(context);
-        return;
-    }
-    group->job = job;
-    group->context = context;
-    group->awaited = false;
-    if (pthread_create(&group->thread, NULL, run_job, group) != 0)
+    background.job = job;
+    background.context = context;
+    background.naps = true;
+    if (pthread_create(&background.thread, NULL, run_job, NULL) != 0)
         rx_abandon_job("cannot start a thread for the exchange");
 }
 
-void rx_group_join_job(rx_group *group)
+void rx_join_background_job(void)
 {
-    if (!group->job) return;
-    group->awaited = true;
-    pthread_join(group->thread, NULL);
-    group->job = NULL;
+    if (!background.job) return;
+    background.naps = false;
+    pthread_join(background.thread, NULL);
+    background.job = NULL;
+}
+
+rx_traffic rx_traffic_so_far(void)
+{
+    return traffic;
 }

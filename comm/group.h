@@ -1,8 +1,9 @@
 /* comm/group.h: the ranks that work together, and their collective operations.
  *
- * Use from the main thread. Unless it says otherwise, every call is collective: all ranks of the
- * group make it, in the same order, idle ones too. A group of one needs no MPI. If the network
- * fails, the job is aborted with a message, so these calls do not return a failure of their own. */
+ * Use from the main thread, or its background job. Unless it says otherwise, every call is
+ * collective: all ranks of the group make it, in the same order, idle ones too. A group of one
+ * needs no MPI. If the network fails, the job is aborted with a message, so these calls do not
+ * return a failure of their own. */
 #pragma once
 
 #include "base/error.h"
@@ -64,8 +65,26 @@ void rx_group_counts(rx_group *group, size_t *counts, size_t mine);
 void rx_group_share(rx_group *group, void *all, const size_t *counts, size_t item);
 void rx_group_collect(rx_group *group, void *all, const size_t *counts, size_t item);
 
-/* Runs a job, which makes the calls above, while the caller computes: on a thread that sleeps while
- * it waits, or at once if the group is within one host, where there is nothing to wait for. The
- * caller leaves the group alone until it has joined the job. Joining with no job does nothing. */
-void rx_group_start_job(rx_group *group, void (*job)(void *context), void *context);
-void rx_group_join_job(rx_group *group);
+/* Runs a job, which makes collective calls, on a thread of its own while the caller computes. Until
+ * the job is joined, it sleeps whenever it waits, and the caller makes no such calls. A process has
+ * one job at a time. Joining with none does nothing. */
+void rx_start_background_job(void (*job)(void *context), void *context);
+void rx_join_background_job(void);
+
+/* What this process has done so far in sums, shares and the calls of comm/reducer.h. */
+typedef struct {
+    size_t bytes, calls; /* sent to other ranks, by so many of MPI's collectives */
+    double waiting;      /* CPU seconds inside MPI, outside background jobs */
+    double background;   /* CPU seconds of background jobs, outside MPI */
+} rx_traffic;
+
+rx_traffic rx_traffic_so_far(void);
+
+typedef struct {
+    const char *medium; /* the slowest in use: "shared memory", "a fabric" or "TCP" */
+    const char *layer;  /* Open MPI's name for its point-to-point layer, such as "ucx"; or NULL */
+    bool lost_ucx;      /* UCX is installed, but without threads, and so Open MPI has dropped it */
+} rx_transport;
+
+/* Not collective. For a group of several ranks. */
+rx_transport rx_group_transport(const rx_group *group);

@@ -83,6 +83,7 @@ rx_status rx_world_open(rx_group **out, rx_error *err)
     *out = NULL;
     RX_TRY(rx_group_adopt(&world, comm, err));
     share_cores(world);
+    world->tcp = rx_transport_is_tcp(world);
     if (!launch.launcher) world->idle_cores = 0;
     rx_status s = check_start(&launch, threading, err);
     if (s == RX_OK && world->size > 1) rx_watchdog_start();
@@ -93,14 +94,22 @@ rx_status rx_world_open(rx_group **out, rx_error *err)
     return s;
 }
 
-rx_status rx_group_split(rx_group **out, rx_group *group, size_t part, rx_error *err)
+rx_group *rx_group_subgroup(rx_group *group, size_t part, size_t key)
 {
     MPI_Comm comm = MPI_COMM_NULL;
-    if (group->size > 1) RX_WAIT(MPI_Comm_split(group->comm, (int)part, (int)group->rank, &comm));
-    RX_TRY(rx_group_adopt(out, comm, err));
-    (*out)->threads = group->threads;
-    (*out)->idle_cores = group->idle_cores;
-    return RX_OK;
+    if (group->size > 1) RX_WAIT(MPI_Comm_split(group->comm, (int)part, (int)key, &comm));
+    rx_group *sub;
+    if (rx_group_adopt(&sub, comm, &(rx_error){0}) != RX_OK) return NULL; /* only without MPI */
+    sub->threads = group->threads;
+    sub->idle_cores = group->idle_cores;
+    sub->tcp = group->tcp;
+    return sub;
+}
+
+rx_status rx_group_split(rx_group **out, rx_group *group, size_t part, rx_error *err)
+{
+    *out = rx_group_subgroup(group, part, group->rank);
+    return *out ? RX_OK : RX_NO_MEMORY(err, "a group of ranks");
 }
 
 void rx_group_close(rx_group *group)

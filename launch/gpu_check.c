@@ -78,7 +78,7 @@ static rx_status train(history *out, bool *nccl, const char *folder, const char 
     rx_group *group;
     RX_TRY(rx_group_split(&group, world, 0, err));
     rx_status s = call(&rx_command_train, words, group, err);
-    *nccl = rx_tensors_use_nccl(group);
+    *nccl = rx_devices_use_nccl(group);
     rx_group_close(group);
     if (s == RX_OK && rx_group_rank(world) == 0) s = read_log(out, run.text, err);
     return rx_group_agree(world, s, err);

@@ -4,7 +4,7 @@
  * the ranks. Each rank writes the demo's corpus to a temporary folder of its own. */
 #pragma once
 
-#include "comm/tensors.h"
+#include "comm/devices.h"
 #include "model/options.h"
 
 typedef struct {

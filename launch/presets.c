@@ -51,7 +51,8 @@ static const struct {
     {"fast", ALL_PAIRS, "between_states=true"},
     {"joint", OVERLAPS, "nested=true"},
     {NULL, PRETRAINED,
-     "optimiser=adam clip=1 warmup=0.1 dropout=0.1 typed_marks=true head_size=256 "
+     "optimiser=adam weight_decay=0.01 clip=1 warmup=0.1 dropout=0.1 typed_marks=true "
+     "head_size=256 "
      "batch_size=32 length_pool=1"},
     {NULL, PRETRAINED | LITTLE_DATA, "batch_size=16"},
     {"markers", BAGS, "level=bag bag_attention=true batch_size=16"},

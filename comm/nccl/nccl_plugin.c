@@ -40,18 +40,24 @@ static const char *open_comm(void **out, const rx_nccl_ticket *ticket, size_t ra
     return cause(result);
 }
 
-static const char *sum(void *comm, void *stream, float *values, size_t count)
+/* NCCL scatters and gathers only equal slices, so each has a call of its own, all in one group. */
+static const char *reduce_scatter(void *comm, void *stream, float *slice, const float *bucket,
+                                  const size_t *counts, size_t rank, size_t ranks)
 {
-    return cause(ncclAllReduce(values, values, count, ncclFloat, ncclSum, comm, stream));
+    (void)rank;
+    ncclResult_t result = ncclGroupStart();
+    for (size_t r = 0; r < ranks && counts[r] && !cause(result); bucket += counts[r++])
+        result = ncclReduce(bucket, slice, counts[r], ncclFloat, ncclSum, (int)r, comm, stream);
+    return cause(cause(result) ? result : ncclGroupEnd());
 }
 
-/* NCCL gathers only equal shares, so each rank broadcasts its own, all in one group. */
-static const char *share(void *comm, void *stream, float *all, const size_t *counts, size_t ranks,
-                         size_t width)
+static const char *gather(void *comm, void *stream, float *bucket, const float *slice,
+                          const size_t *counts, size_t rank, size_t ranks)
 {
     ncclResult_t result = ncclGroupStart();
-    for (size_t r = 0; r < ranks && !cause(result); all += counts[r++] * width)
-        result = ncclBroadcast(all, all, counts[r] * width, ncclFloat, (int)r, comm, stream);
+    for (size_t r = 0; r < ranks && counts[r] && !cause(result); bucket += counts[r++])
+        result = ncclBroadcast(r == rank ? slice : bucket, bucket, counts[r], ncclFloat, (int)r,
+                               comm, stream);
     return cause(cause(result) ? result : ncclGroupEnd());
 }
 
@@ -67,5 +73,5 @@ static void close_comm(void *comm)
     ncclCommAbort(comm);
 }
 
-RX_PLUGIN_EXPORT const rx_nccl_plugin rx_nccl = {invite, open_comm, sum,
-                                                 share,  poll_comm, close_comm};
+RX_PLUGIN_EXPORT const rx_nccl_plugin rx_nccl = {invite, open_comm, reduce_scatter,
+                                                 gather, poll_comm, close_comm};

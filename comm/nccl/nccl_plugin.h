@@ -12,15 +12,19 @@ typedef struct {
     char bytes[128];
 } rx_nccl_ticket;
 
+/* Queues an operation between a bucket and this rank's slice of it. Rank r's has counts[r] floats.
+ */
+typedef const char *rx_nccl_operation(void *comm, void *stream, float *to, const float *from,
+                                      const size_t *counts, size_t rank, size_t ranks);
+
 typedef struct {
     /* One rank makes a ticket, and all open the communicator with it. Unless *comm is NULL, it must
      * be closed, also after a failure. */
     const char *(*invite)(rx_nccl_ticket *ticket);
     const char *(*open)(void **comm, const rx_nccl_ticket *ticket, size_t rank, size_t ranks);
-    /* As in comm/tensors.h. Once the communicator is ready, they are on the stream. */
-    const char *(*sum)(void *comm, void *stream, float *values, size_t count);
-    const char *(*share)(void *comm, void *stream, float *all, const size_t *counts, size_t ranks,
-                         size_t width);
+    /* As rx_reducer_reduce and rx_reducer_gather in comm/reducer.h. Once the communicator is ready,
+     * they are on the stream. */
+    rx_nccl_operation *reduce_scatter, *gather;
     /* Also reports what has gone wrong in the background. */
     const char *(*poll)(void *comm, bool *ready);
     /* Gives up whatever is unfinished. */

@@ -8,6 +8,7 @@
 #include "launch/presets.h"
 #include "model/network.h"
 #include "trainer/report/keep.h"
+#include "trainer/run/checkpoint_file.h"
 #include "trainer/run/folder.h"
 #include "trainer/run/seeds.h"
 #include "trainer/run/summary.h"
@@ -124,7 +125,7 @@ static rx_status settle_recipe(training *t, rx_options *set, rx_error *err)
     if (!t->preset) t->preset = rx_preset_choose(&c, &recipe->model);
     RX_TRY(rx_preset_apply(recipe, set, t->preset, &c, err));
     recipe->data = c.data->fingerprint;
-    if (t->from) recipe->init = rx_model_hash(t->from);
+    if (t->from) recipe->init = rx_weights_fingerprint(t->from);
 
     if (rx_model_options_find_mentions(&recipe->model) && recipe->sampler.keep_negatives < 1)
         return RX_FAIL(err, RX_EINPUT,

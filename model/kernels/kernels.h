@@ -122,13 +122,14 @@ typedef struct {
     float *scratch; /* crf_scratch floats */
 } rx_chain;
 
-/* SGD if `adam` is false, and then only `scale` and `rate` count. */
+/* SGD if `adam` is false, which has no moments, betas or corrections. */
 typedef struct {
     bool adam;
     float scale; /* of the gradient */
     float rate;  /* for Adam, with the first moment's bias correction */
     float beta1, beta2, epsilon, root_correction;
-    float decay; /* the share that Adam first takes off each weight */
+    float decay;      /* the share that is also taken off each weight */
+    bool change_only; /* leave the weights alone, and replace the gradient with their change */
 } rx_update;
 
 enum { RX_NORM_BLOCK = 4096, RX_NORM_LANES = 32, RX_LARGEST_CAPSULE = 64, RX_MOST_WAYS = 3 };

@@ -20,8 +20,8 @@ CUES = {"born_in": "born", "works_for": "joined", "owns": "bought", "NA": "saw"}
 SMALL = ["--word-size", 12, "--batch-size", 16, "--threads", 1]
 # A model refuses a size that it lacks. These are by the preset's first word; any other has just --hidden.
 SIZES = {"capsule": ["--hidden", 8, "--capsules", 4], "pcnn": [], "enriched": ["--hidden", 8, "--attention-size", 8]}
-# A batch that four threads compute in stages, and a rate at which a lost row would show.
-LONG_STEP = ["--optimiser", "sgd", "--learning-rate", 20, "--batch-size", 3000]
+# Matrices that fill several buckets and leave during the backward pass, and a rate at which a lost row would show.
+BUCKETS = ["--hidden", 128, "--word-size", 64, "--optimiser", "sgd", "--learning-rate", 2, "--precision", "fp32"]
 
 
 def records(count, seed, cues=CUES, bag_size=None, noise=0.1):

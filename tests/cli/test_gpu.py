@@ -215,7 +215,7 @@ def test_ranks_with_a_gpu_each_use_nccl_without_nvls(two_gpus, data, tmp_path, m
         ({"nccl_fault": 1}, "auto", 0, "through MPI, which is slower, since NCCL cannot start: rank 1 on"),
         ({"nccl_fault": 1, "nccl_silent": 1}, "auto", 0, "it got no answer"),
         ({"nccl_fault": 0}, "nccl", 1, "relix: NCCL cannot start: rank 1 on"),
-        ({"nccl_fault": 5}, "auto", 1, "relix: NCCL failed on rank 1: simulated NCCL error: its details"),
+        ({"nccl_fault": 9}, "auto", 1, "relix: NCCL failed on rank 1: simulated NCCL error: its details"),
     ],
 )
 def test_nccl_failing_on_one_rank_gives_one_message(two_gpus, data, tmp_path, fault, link, status, text):

@@ -5,11 +5,12 @@ import os
 import shutil
 import subprocess
 
+import numpy as np
 import pytest
 
 from harness import BUILD, MPIRUN, RELIX, relix, unlike_ranks
 from runs import (
-    LONG_STEP,
+    BUCKETS,
     distance,
     few_sentences,
     log,
@@ -29,11 +30,15 @@ def data(tmp_path_factory):
     return make_data(tmp_path_factory.mktemp("bags"), train=170, dev=5, test=7, bag_size=few_sentences)
 
 
-@pytest.mark.parametrize("ranks", [2, 3, 5])
-def test_collectives(ranks):
-    done = subprocess.run(
-        [*MPIRUN, "-np", str(ranks), BUILD / "tests" / "test_group"], capture_output=True, timeout=120
-    )
+def as_hosts(each, tcp=False):
+    """An environment in which each so many ranks count as a host."""
+    return os.environ | {"RELIX_RANKS_PER_HOST": str(each)} | ({"OMPI_MCA_btl": "tcp,self"} if tcp else {})
+
+
+@pytest.mark.parametrize(("ranks", "each", "tcp"), [(2, 2, False), (3, 1, True), (4, 2, False), (5, 2, False)])
+def test_collectives(ranks, each, tcp):
+    words = [*MPIRUN, "-np", str(ranks), BUILD / "tests" / "test_group"]
+    done = subprocess.run(words, capture_output=True, timeout=120, env=as_hosts(each, tcp))
     assert done.returncode == 0, done.stderr.decode()
 
 
@@ -73,12 +78,31 @@ def test_replicas_stay_identical_on_unlike_ranks(data, tmp_path, preset):
 
 
 @pytest.mark.parametrize("preset", ["fast", "capsule"])
-def test_a_step_in_stages_is_the_same_step(tmp_path, preset):
-    data = make_data(tmp_path, train=LONG_STEP[-1], dev=0, test=0)
-    options = ["--preset", preset, "--steps", 3, *LONG_STEP]
-    for name, ranks, threads in [("one", None, 1), ("three", 3, 1), ("threads", 2, 2)]:
-        train(data, tmp_path / name, *options, "--threads", threads, ranks=ranks)
-        assert distance(weights(tmp_path / name), weights(tmp_path / "one")) < 1e-5
+def test_buckets_that_leave_during_the_backward_pass_make_the_same_step(data, tmp_path, preset):
+    def moved(name, *options, **how):
+        train(data, tmp_path / name, "--preset", preset, *BUCKETS, "--steps", 2, *options, **how)
+        return np.array(weights(tmp_path / name))
+
+    start = moved("start", "--learning-rate", 0)
+    alone = moved("alone") - start
+    together = moved("together", ranks=2)
+    assert distance(together - start, alone) < 1e-4
+    assert (moved("apart", "--exchange", "fp32", ranks=2, env=as_hosts(1, tcp=True)) == together).all()
+    assert 1e-4 < distance(moved("bf16", "--threads", 2, ranks=4, env=as_hosts(2)) - start, alone) < 1e-2
+    sent = {name: result(tmp_path / name)["step_cost"] for name in ["together", "apart"]}
+    assert sent["apart"]["calls"] > 2 * sent["together"]["calls"]  # only TCP's messages are cut
+
+
+def test_hosts_send_half_the_bytes_keep_their_share_of_adam_and_resume_exactly(data, tmp_path):
+    options = ["--preset", "fast", *BUCKETS, "--optimiser", "adam", "--learning-rate", 0.01]
+    train(data, tmp_path / "alone", *options, "--steps", 1)
+    train(data, tmp_path / "whole", *options, "--steps", 4, ranks=4, env=as_hosts(1))
+    for steps in (2, 4):
+        train(data, tmp_path / "parts", *options, "--steps", steps, ranks=4, env=as_hosts(1))
+    assert model_bytes(tmp_path / "parts") == model_bytes(tmp_path / "whole")
+    alone, four = (result(tmp_path / name)["step_cost"] for name in ["alone", "whole"])
+    assert four["optimiser_bytes"] == pytest.approx(alone["optimiser_bytes"] / 4, rel=0.01)
+    assert four["bytes_sent"] == pytest.approx(2 * 3 / 4 * 2 * four["dense_floats"], rel=0.02)
 
 
 def test_no_example_is_dropped_or_repeated(tmp_path):

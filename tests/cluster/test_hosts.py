@@ -10,7 +10,7 @@ import pytest
 
 from harness import BUILD, RELIX
 from hosts import two_hosts
-from runs import LONG_STEP, Job, make_data, model_bytes, ranks_below, snapshot, the_message, train, train_args, wait_for
+from runs import BUCKETS, Job, make_data, model_bytes, ranks_below, snapshot, the_message, train, train_args, wait_for
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 OPTIONS = ["--epochs", 40, "--log-every", 1, "--progress", "none"]
@@ -40,9 +40,8 @@ def test_collectives_between_hosts(hosts, each, monkeypatch):
 
 
 @pytest.mark.parametrize(("preset", "threads"), [("fast", 1), ("fast", 2), ("capsule", 1)])
-def test_overlapping_the_exchange_changes_no_bit(hosts, tmp_path, preset, threads):
-    data = make_data(tmp_path, train=LONG_STEP[-1], dev=0, test=0)
-    options = ["--preset", preset, "--steps", 3, *LONG_STEP, "--threads", threads]
+def test_overlapping_the_exchange_changes_no_bit(data, hosts, tmp_path, preset, threads):
+    options = ["--preset", preset, "--steps", 3, *BUCKETS, "--exchange", "fp32", "--threads", threads]
     subprocess.run(hosts.command(RELIX, *train_args(data, tmp_path / "apart", *options)), check=True, timeout=60)
     train(data, tmp_path / "together", *options, ranks=2)
     assert model_bytes(tmp_path / "apart") == model_bytes(tmp_path / "together")
@@ -74,7 +73,7 @@ def test_a_cut_link_ends_the_job_and_the_same_command_resumes(data, hosts, tmp_p
     with Job(words) as job:
         done = job.finish()
     assert done.returncode == 0 and "Resuming" in done.stderr
-    train(data, tmp_path / "unbroken", *OPTIONS, ranks=2)
+    train(data, tmp_path / "unbroken", *OPTIONS, ranks=2, env=os.environ | {"RELIX_RANKS_PER_HOST": "1"})
     assert model_bytes(run) == model_bytes(tmp_path / "unbroken")
 
 

@@ -106,11 +106,15 @@ def seeds(target: str, work: Path, data: Path) -> list[bytes]:
         models = [split_safetensors(train(work, data, preset) / "model.safetensors") for preset in SMALL_MODELS]
         return [bytes(8) + header + b"\0" + tensors for header, tensors in models]
     header, _ = split_safetensors(next(train(work, data, "capsule").glob("checkpoints/*.safetensors")))
-    small = json.loads(header) | {
-        "weights": {"dtype": "F32", "shape": [1, 8], "data_offsets": [0, 32]},
-        "optimiser": {"dtype": "F32", "shape": [1, 16], "data_offsets": [32, 96]},
-    }
-    return [bytes(8) + json.dumps(small, separators=(",", ":")).encode() + bytes(1 + 96)]
+    metadata = json.loads(header)["__metadata__"]
+    named = {prefix + "output.weight": [2, 4] for prefix in ("", "first_moment/", "second_moment/")}
+    seeds = []
+    for version, shapes in {"1": {"weights": [1, 16], "optimiser": [1, 32]}, "2": named}.items():
+        small, end = {"__metadata__": metadata | {"version": version}}, 0
+        for name, (rows, cols) in shapes.items():
+            small[name] = {"dtype": "F32", "shape": [rows, cols], "data_offsets": [end, end := end + 4 * rows * cols]}
+        seeds.append(bytes(8) + json.dumps(small, separators=(",", ":")).encode() + bytes(1 + end))
+    return seeds
 
 
 def fuzz(target: str, seconds: int) -> None:

@@ -75,6 +75,7 @@ static ncclResult_t combine(ncclComm_t comm, cudaStream_t stream, const void *fr
         return mine != nullptr;
     };
     auto add = [=] {
+        if (first == end) return m->arrive(), true; /* another rank is the root */
         float *sum = (float *)window(to, bytes);
         for (size_t r = first; sum && r < end; r++)
             for (size_t i = 0; i < count; i++)
@@ -155,10 +156,11 @@ ncclResult_t ncclGroupEnd()
     return ncclInProgress;
 }
 
-ncclResult_t ncclAllReduce(const void *from, void *to, size_t count, ncclDataType_t, ncclRedOp_t,
-                           ncclComm_t comm, cudaStream_t stream)
+ncclResult_t ncclReduce(const void *from, void *to, size_t count, ncclDataType_t, ncclRedOp_t,
+                        int root, ncclComm_t comm, cudaStream_t stream)
 {
-    return combine(comm, stream, from, to, count, 0, comm->member->ranks);
+    return combine(comm, stream, from, to, count, 0,
+                   (size_t)root == comm->member->rank ? comm->member->ranks : 0);
 }
 
 ncclResult_t ncclBroadcast(const void *from, void *to, size_t count, ncclDataType_t, int root,

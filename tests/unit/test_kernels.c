@@ -371,7 +371,7 @@ static void update_is_right_and_the_same_everywhere(void **state)
            v = copy_of(m);
     for (size_t j = 0; j < N; j++) v.data[j] *= v.data[j];
     for (int adam = 0; adam < 2; adam++) {
-        rx_update u = {adam, 0.7F, 0.01F, 0.9F, 0.999F, 1e-8F, 1.5F, 0.01F};
+        rx_update u = {adam, 0.7F, 0.01F, 0.9F, 0.999F, 1e-8F, 1.5F, .decay = 0.03F};
         rx_mat got[] = {copy_of(w), copy_of(w)};
         rx_mat moments[] = {mat_there(copy_of(m)), mat_there(copy_of(v))};
         float *sums[] = {floats(2), floats(2)};
@@ -379,7 +379,10 @@ static void update_is_right_and_the_same_everywhere(void **state)
         k->update(mat_there(got[0]), moments[0], moments[1], mat_there(g), NULL, &u);
         k->sum_squares(there(sums[0]), there(g.data), N);
         mirror_pull();
-        first->update(got[1], copy_of(m), copy_of(v), g, NULL, &u);
+        rx_mat change = copy_of(g);
+        u.change_only = true;
+        first->update(got[1], copy_of(m), copy_of(v), change, NULL, &u);
+        first->copy(got[1], change, RX_ADD);
         first->sum_squares(sums[1], g.data, N);
         assert_memory_equal(got[0].data, got[1].data, N * sizeof(float));
         assert_memory_equal(sums[0], sums[1], 2 * sizeof(float));
@@ -390,7 +393,7 @@ static void update_is_right_and_the_same_everywhere(void **state)
             if (adam)
                 step = (0.9 * AT(m, 0, j) + 0.1 * step) /
                        (1.5 * sqrt(0.999 * AT(v, 0, j) + 0.001 * step * step) + 1e-8);
-            expect(got[0], 0, j, AT(w, 0, j) * (adam ? 0.99 : 1) - 0.01 * step, 1e-6);
+            expect(got[0], 0, j, 0.97 * AT(w, 0, j) - 0.01 * step, 1e-6);
         }
         assert_float_equal(sums[0][0] + sums[0][1], (float)squares, 1e-2);
     }

@@ -163,7 +163,7 @@ static rx_update adam(double rate, size_t step)
 {
     const float beta1 = 0.9F, beta2 = 0.999F;
     return (rx_update){true,  1,     (float)rate / (1 - powf(beta1, (float)step)), beta1,
-                       beta2, 1e-8F, 1 / sqrtf(1 - powf(beta2, (float)step)),      0};
+                       beta2, 1e-8F, 1 / sqrtf(1 - powf(beta2, (float)step)),      .decay = 0};
 }
 
 static rx_status run_epoch(training *t, size_t epoch, rx_error *err)

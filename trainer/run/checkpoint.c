@@ -1,7 +1,7 @@
 #include "trainer/run/checkpoint.h"
 
-#include "base/safetensors.h"
 #include "base/system.h"
+#include "model/network.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -9,52 +9,64 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-/* The tensors are rx_model_weights and rx_stepper_state as they lie in memory. Whoever changes
- * either layout raises the version, and converts the older ones in rx_checkpoint_parse. */
-static const rx_file_format format = {"relix-checkpoint", 1};
-
 static rx_path path_of(const rx_checkpoints *all, size_t step)
 {
     return rx_path_of("%s/step-%09zu.safetensors", all->folder.text, step);
 }
 
-static rx_status read_contents(rx_position *at, rx_training_state state, const rx_safetensors *file,
-                               rx_error *err)
+static rx_group *group_of(rx_training_state state)
 {
-    const char *text = rx_json_get_text(file->metadata, "position");
-    if (!text) return RX_FAIL(err, RX_EINPUT, "%s: it has no position", file->name);
-    json_object *json;
-    RX_TRY(rx_json_parse(&json, text, strlen(text), file->name, err));
-    rx_status s = rx_position_parse(at, json, err);
-    json_object_put(json);
-    if (s != RX_OK) rx_error_prefix(err, "%s", file->name);
-    RX_TRY(s);
-    RX_TRY(rx_safetensors_read(file, "weights", state.weights.data, 1, state.weights.cols,
-                               state.kernels->upload, err));
-    if (!state.optimiser.cols) return RX_OK;
-    return rx_safetensors_read(file, "optimiser", state.optimiser.data, state.optimiser.rows,
-                               state.optimiser.cols, state.kernels->upload, err);
+    return rx_reducer_owners(state.reducer);
 }
 
-rx_status rx_checkpoint_parse(rx_position *at, rx_training_state state, rx_bytes bytes,
-                              const char *name, rx_error *err)
+static bool is_first(rx_training_state state)
 {
-    rx_safetensors file = {0};
-    rx_status s = rx_safetensors_open(&file, bytes, name, format, err);
-    if (s == RX_OK ? read_contents(at, state, &file, err) != RX_OK : file.version > format.version)
-        s = RX_EFAILED;
-    rx_safetensors_close(&file);
-    return s;
+    return rx_group_rank(group_of(state)) == 0;
+}
+
+/* Unset room on the first rank, and NULLs on the others. `moment` is 0 for the weights alone. */
+static rx_status allocate(rx_snapshot *s, rx_training_state state, size_t moment, rx_error *err)
+{
+    *s = (rx_snapshot){.params = &state.model->params};
+    if (!is_first(state)) return RX_OK;
+    size_t weights = s->params->all.cols;
+    s->weights = rx_cpu_kernels(0)->memory.alloc((weights + RX_MOMENTS * moment) * sizeof(float));
+    if (!s->weights) return RX_NO_MEMORY(err, "a checkpoint");
+    for (size_t i = 0; moment && i < RX_MOMENTS; i++)
+        s->moments[i] = s->weights + weights + i * moment;
+    return RX_OK;
+}
+
+/* The same, for reading: a file leaves out the gaps between tensors. */
+static rx_status allocate_zeros(rx_snapshot *s, rx_training_state state, size_t moment,
+                                rx_error *err)
+{
+    RX_TRY(allocate(s, state, moment, err));
+    if (s->weights)
+        memset(s->weights, 0, (s->params->all.cols + RX_MOMENTS * moment) * sizeof(float));
+    return RX_OK;
+}
+
+static void release(rx_snapshot *s)
+{
+    rx_cpu_kernels(0)->memory.release(s->weights);
+    *s = (rx_snapshot){0};
 }
 
 /* RX_EINPUT is a damaged file, and no other fault. */
-static rx_status load(rx_position *at, rx_training_state state, const char *path, rx_error *err)
+static rx_status load(rx_position *at, const rx_snapshot *snapshot, const char *path, rx_error *err)
 {
     rx_bytes bytes;
     if (rx_file_map(&bytes, path, err) != RX_OK) return RX_EIO;
-    rx_status s = rx_checkpoint_parse(at, state, bytes, path, err);
+    rx_status s = rx_checkpoint_parse(at, snapshot, bytes, path, err);
     rx_file_unmap(&bytes);
     return s;
+}
+
+static void broadcast_weights(const rx_snapshot *snapshot, rx_training_state state)
+{
+    rx_mat weights = snapshot->params->all;
+    rx_reducer_broadcast(state.reducer, weights.data, snapshot->weights, weights.cols);
 }
 
 static int is_checkpoint(const struct dirent *entry)
@@ -99,24 +111,43 @@ bool rx_checkpoints_exist(const char *folder)
     return s != RX_OK || files.count > 0;
 }
 
-rx_status rx_checkpoints_resume(rx_checkpoints *all, rx_position *at, rx_training_state state,
-                                rx_error *err)
+static rx_status load_newest(const rx_checkpoints *all, rx_position *at, rx_snapshot *snapshot,
+                             rx_training_state state, rx_error *err)
 {
     listing files;
     RX_TRY(list(&files, all->folder.text, is_checkpoint, err));
-    rx_status s = RX_EINPUT;
+    rx_status s = files.count ? allocate_zeros(snapshot, state,
+                                               rx_optimiser_moment_room(state.optimiser), err)
+                              : RX_OK;
+    if (s == RX_OK) s = RX_EINPUT;
     for (size_t i = files.count; i-- > 0 && s == RX_EINPUT;) {
-        s = load(at, state, rx_path_of("%s/%s", all->folder.text, files.at[i]->d_name).text, err);
+        s = load(at, snapshot, rx_path_of("%s/%s", all->folder.text, files.at[i]->d_name).text,
+                 err);
         if (s == RX_EINPUT) rx_note("Passing over a damaged checkpoint: %s", err->cause);
     }
     free_listing(files);
-    all->step = at->step;
-    all->best_step = at->best_step;
     if (s != RX_EINPUT) return s;
     if (files.count <= 1) return RX_OK; /* what comes before the first checkpoint is the start */
     return RX_FAIL(err, RX_EINPUT,
                    "every checkpoint in %s is damaged; restore one, or delete them to start again",
                    all->folder.text);
+}
+
+rx_status rx_checkpoints_resume(rx_checkpoints *all, rx_position *at, rx_training_state state,
+                                rx_error *err)
+{
+    rx_snapshot snapshot = {.params = &state.model->params};
+    rx_status s = is_first(state) ? load_newest(all, at, &snapshot, state, err) : RX_OK;
+    s = rx_group_agree(group_of(state), s, err);
+    rx_group_broadcast(group_of(state), at, sizeof *at);
+    if (s == RX_OK && at->step) {
+        broadcast_weights(&snapshot, state);
+        rx_optimiser_scatter(state.optimiser, state.reducer, snapshot.moments);
+        all->step = at->step;
+        all->best_step = at->best_step;
+    }
+    release(&snapshot);
+    return s;
 }
 
 /* Deletes all but these checkpoints, and whatever a killed writer left. */
@@ -134,31 +165,74 @@ static void prune(const rx_checkpoints *all, const size_t *steps, size_t count)
     free_listing(files);
 }
 
+static void *write_snapshot(void *checkpoints)
+{
+    rx_checkpoints *all = checkpoints;
+    const rx_position *at = &all->position;
+    rx_status s = rx_checkpoint_write(path_of(all, at->step).text, at, &all->snapshot, &all->error);
+    release(&all->snapshot);
+    if (s == RX_OK) {
+        size_t kept[] = {at->step, at->best_step, all->step, all->best_step};
+        prune(all, kept, RX_COUNT(kept));
+        all->step = at->step;
+        all->best_step = at->best_step;
+    }
+    all->status = s;
+    return NULL;
+}
+
 rx_status rx_checkpoints_save(rx_checkpoints *all, const rx_position *at, rx_training_state state,
                               rx_error *err)
 {
-    json_object *position = rx_position_json(at), *metadata = json_object_new_object();
-    rx_json_set_text(metadata, "position", rx_json_line(position));
-    rx_tensor tensors[] = {{"weights", state.weights.data, 1, state.weights.cols, RX_DTYPE_F32,
-                            state.kernels->download},
-                           {"optimiser", state.optimiser.data, state.optimiser.rows,
-                            state.optimiser.cols, RX_DTYPE_F32, state.kernels->download}};
-    rx_status s = rx_safetensors_write(path_of(all, at->step).text, format, metadata, tensors,
-                                       state.optimiser.cols ? 2 : 1, state.kernels->sync, err);
-    json_object_put(position);
-    json_object_put(metadata);
-    RX_TRY(s);
-    size_t kept[] = {at->step, at->best_step, all->step, all->best_step};
-    prune(all, kept, RX_COUNT(kept));
-    all->step = at->step;
-    all->best_step = at->best_step;
+    const rx_kernels *k = state.model->k;
+    rx_snapshot *snapshot = &all->snapshot;
+    rx_status s = rx_checkpoints_wait(all, err);
+    if (s == RX_OK) s = allocate(snapshot, state, rx_optimiser_moment_room(state.optimiser), err);
+    s = rx_group_agree(group_of(state), s, err);
+    if (s == RX_OK) {
+        rx_mat weights = state.model->params.all;
+        rx_optimiser_collect(state.optimiser, state.reducer, snapshot->moments);
+        if (snapshot->weights)
+            k->download(snapshot->weights, weights.data, weights.cols * sizeof(float));
+        s = rx_group_agree(group_of(state), k->sync(err), err); /* a failed device gave zeros */
+    }
+    if (s != RX_OK || !is_first(state)) {
+        release(snapshot);
+        return s;
+    }
+    all->position = *at;
+    all->writing = pthread_create(&all->writer, NULL, write_snapshot, all) == 0;
+    if (!all->writing) write_snapshot(all);
     return RX_OK;
+}
+
+bool rx_checkpoints_failed(const rx_checkpoints *all)
+{
+    return all->status != RX_OK;
+}
+
+rx_status rx_checkpoints_wait(rx_checkpoints *all, rx_error *err)
+{
+    if (all->writing) pthread_join(all->writer, NULL);
+    all->writing = false;
+    if (all->status != RX_OK) *err = all->error;
+    return all->status;
 }
 
 rx_status rx_checkpoints_weights(const rx_checkpoints *all, size_t step, rx_training_state state,
                                  rx_error *err)
 {
-    rx_position at;
-    state.optimiser = (rx_mat){0};
-    return load(&at, state, path_of(all, step).text, err);
+    rx_snapshot snapshot;
+    rx_status s = allocate_zeros(&snapshot, state, 0, err);
+    if (snapshot.weights) s = load(&(rx_position){0}, &snapshot, path_of(all, step).text, err);
+    s = rx_group_agree(group_of(state), s, err);
+    if (s == RX_OK) broadcast_weights(&snapshot, state);
+    release(&snapshot);
+    return s;
+}
+
+void rx_checkpoints_finish(const rx_checkpoints *all, size_t model_step)
+{
+    size_t kept = rx_is_file(path_of(all, model_step).text) ? model_step : all->step;
+    prune(all, &kept, 1);
 }

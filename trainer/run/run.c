@@ -4,7 +4,6 @@
 
 #include "base/system.h"
 #include "comm/job.h"
-#include "comm/tensors.h"
 #include "trainer/eval/evaluate.h"
 #include "trainer/metrics/scorer.h"
 #include "trainer/report/keep.h"
@@ -25,11 +24,12 @@ typedef struct {
     size_t last_step; /* the schedule's, or an earlier one by --steps */
     rx_position at;
     rx_model *model;
+    rx_reducer *reducer;
     rx_stepper *stepper;
     size_t fitted_step; /* whose weights the decision rule was last fitted to */
 
     /* Of the first rank. */
-    json_object *recipe, *result;
+    json_object *recipe, *result, *cost;
     bool several; /* as in rx_decision */
     rx_folder folder;
     rx_checkpoints checkpoints;
@@ -48,13 +48,7 @@ static bool has_split(const rx_run *run, rx_split split)
 
 static rx_training_state state_of(const trainer *t)
 {
-    return (rx_training_state){rx_model_weights(t->model), rx_stepper_state(t->stepper),
-                               t->run->kernels};
-}
-
-static void broadcast_row(const trainer *t, rx_mat row)
-{
-    rx_tensors_broadcast(t->group, row.data, row.cols);
+    return (rx_training_state){t->model, rx_stepper_optimiser(t->stepper), t->reducer};
 }
 
 static rx_status refuse_fewer_steps(const trainer *t, double done, rx_error *err)
@@ -89,13 +83,12 @@ static rx_status create_replica(trainer *t, rx_error *err)
     const rx_run *r = t->run;
     RX_TRY(rx_model_create(&t->model, &r->recipe->model, r->data, r->init, r->options.seed,
                            r->kernels, err));
-    return rx_stepper_create(&t->stepper, t->model, r->data, t->group, &r->recipe->optimiser,
-                             r->options.seed, r->threads, err);
+    return rx_stepper_create(&t->stepper, t->model, r->data, t->group, t->reducer,
+                             &r->recipe->optimiser, r->options.seed, r->threads, err);
 }
 
-static rx_status read_checkpoint(trainer *t, rx_error *err)
+static rx_status prepare_folder(trainer *t, rx_error *err)
 {
-    RX_TRY(rx_checkpoints_resume(&t->checkpoints, &t->at, state_of(t), err));
     RX_TRY(refuse_fewer_steps(t, (double)t->at.step, err));
     RX_TRY(rx_folder_describe(&t->folder, t->recipe, t->run->config, err));
     RX_TRY(rx_make_folder(t->checkpoints.folder.text, err));
@@ -104,12 +97,10 @@ static rx_status read_checkpoint(trainer *t, rx_error *err)
 
 static rx_status resume(trainer *t, rx_error *err)
 {
-    RX_TRY(ON_FIRST(t, read_checkpoint(t, err), err));
-    rx_group_broadcast(t->group, &t->at, sizeof t->at);
+    RX_TRY(rx_checkpoints_resume(&t->checkpoints, &t->at, state_of(t), err));
+    RX_TRY(ON_FIRST(t, prepare_folder(t, err), err));
     if (!t->at.step) return RX_OK;
     rx_note("Resuming %s after step %zu of %zu.", t->run->folder, t->at.step, t->last_step);
-    broadcast_row(t, state_of(t).weights);
-    broadcast_row(t, state_of(t).optimiser);
     rx_model_refresh(t->model, t->run->threads);
     return RX_OK;
 }
@@ -129,18 +120,13 @@ static rx_status check_replicas(const trainer *t, rx_error *err)
     return rx_group_agree(t->group, s, err);
 }
 
-static rx_status write_checkpoint(trainer *t, rx_error *err)
-{
-    if (t->logged != RX_OK) *err = t->log_error;
-    RX_TRY(t->logged);
-    return rx_checkpoints_save(&t->checkpoints, &t->at, state_of(t), err);
-}
-
 static rx_status checkpoint(trainer *t, rx_error *err)
 {
     double began = rx_now();
     RX_TRY(check_replicas(t, err));
-    RX_TRY(ON_FIRST(t, write_checkpoint(t, err), err));
+    if (t->logged != RX_OK) *err = t->log_error;
+    RX_TRY(rx_group_agree(t->group, t->logged, err));
+    RX_TRY(rx_checkpoints_save(&t->checkpoints, &t->at, state_of(t), err));
     t->saved = rx_now();
     t->at.phases[RX_PHASE_CHECKPOINT] += t->saved - began;
     return RX_OK;
@@ -176,19 +162,21 @@ static const char *reason_to_stop(const trainer *t)
 static unsigned votes_of(const trainer *t)
 {
     double every = t->run->options.checkpoint_every;
-    bool due = t->first && ((every > 0 && rx_now() - t->saved >= every) || t->logged != RX_OK);
+    bool failed = t->logged != RX_OK || rx_checkpoints_failed(&t->checkpoints);
+    bool due = t->first && ((every > 0 && rx_now() - t->saved >= every) || failed);
     return (reason_to_stop(t) ? RX_VOTE_STOP : 0U) | (due ? RX_VOTE_CHECKPOINT : 0U);
 }
 
 static rx_status take_step(trainer *t, rx_step *step, rx_error *err)
 {
     rx_position *at = &t->at;
-    double began = rx_now();
+    double began = rx_now(), busy = rx_thread_seconds();
     rx_global_batch batch = {0};
-    *step = (rx_step){NULL, at->step + 1, rx_schedule_rate(&t->schedule, at), votes_of(t)};
+    *step = (rx_step){NULL, at->step + 1, rx_schedule_rate(&t->schedule, at), .votes = votes_of(t)};
     if (rx_sampler_batch(t->run->sampler, &batch, t->run->options.seed, step->number, err) == RX_OK)
         step->batch = &batch;
     at->phases[RX_PHASE_READING] += rx_now() - began;
+    step->sampling = rx_thread_seconds() - busy;
     rx_step_result result;
     rx_status s = rx_stepper_run(t->stepper, &result, step, err);
     step->batch = NULL;
@@ -276,13 +264,10 @@ static rx_status choose_weights(trainer *t, rx_error *err)
     rx_position *at = &t->at;
     if (at->step < rx_schedule_steps(&t->schedule)) at->best_step = 0;
     if (at->best_step && at->best_step != at->step) {
-        if (t->first &&
-            rx_checkpoints_weights(&t->checkpoints, at->best_step, state_of(t), err) != RX_OK) {
+        if (rx_checkpoints_weights(&t->checkpoints, at->best_step, state_of(t), err) != RX_OK) {
             rx_note("Keeping the last weights, because the best are lost: %s", err->cause);
             at->best_step = 0;
         }
-        rx_group_broadcast(t->group, &at->best_step, sizeof at->best_step);
-        broadcast_row(t, state_of(t).weights);
         rx_model_refresh(t->model, t->run->threads);
     }
     if (!at->best_step) at->best_step = at->step;
@@ -346,12 +331,17 @@ static rx_status write_model(trainer *t, rx_error *err)
 static rx_status write_result(const trainer *t, rx_error *err)
 {
     json_object_object_add(t->result, "phases", rx_phases_json(&t->at));
-    return rx_json_write(rx_folder_file(&t->folder, RX_RESULT_FILE).text, t->result, err);
+    json_object_object_add(t->result, "step_cost", json_object_get(t->cost));
+    RX_TRY(rx_json_write(rx_folder_file(&t->folder, RX_RESULT_FILE).text, t->result, err));
+    if (t->at.step == rx_schedule_steps(&t->schedule))
+        rx_checkpoints_finish(&t->checkpoints, t->at.best_step);
+    return RX_OK;
 }
 
 static rx_status finish(trainer *t, rx_error *err)
 {
     RX_TRY(choose_weights(t, err));
+    t->cost = rx_stepper_cost(t->stepper);
     rx_stepper_destroy(t->stepper); /* evaluation can have its memory */
     t->stepper = NULL;
     double began = rx_now();
@@ -372,9 +362,10 @@ static rx_status train(trainer *t, rx_error *err)
         rx_note("%s is finished already.", t->run->folder);
         return RX_OK;
     }
-    RX_TRY(rx_group_agree(t->group, create_replica(t, err), err));
-    RX_TRY(rx_tensors_attach(t->group, t->run->kernels->device,
+    RX_TRY(rx_devices_attach(t->group, t->run->kernels->device,
                              (rx_gpu_link)t->run->options.gpu_link, err));
+    t->reducer = rx_reducer_create(t->group, t->run->options.exchange == RX_EXCHANGE_BF16);
+    RX_TRY(rx_group_agree(t->group, create_replica(t, err), err));
     RX_TRY(ON_FIRST(
         t,
         rx_has_several_labels(&t->several, t->run->data, rx_model_traits_of(t->model).level, err),
@@ -384,6 +375,7 @@ static rx_status train(trainer *t, rx_error *err)
     rx_progress_start(&t->progress, style, t->run->label, &t->schedule, &t->at, t->last_step);
     rx_status s = run_steps(t, err);
     rx_progress_clear(&t->progress);
+    RX_TRY(ON_FIRST(t, rx_checkpoints_wait(&t->checkpoints, err), err));
     return s == RX_OK ? finish(t, err) : s;
 }
 
@@ -402,7 +394,9 @@ rx_status rx_train(json_object **result, const rx_run *run, rx_group *group, rx_
     *result = s == RX_OK ? json_object_get(t.result) : NULL;
     json_object_put(t.result);
     json_object_put(t.recipe);
+    json_object_put(t.cost);
     rx_stepper_destroy(t.stepper);
+    rx_reducer_destroy(t.reducer);
     rx_model_destroy(t.model);
     rx_folder_close(&t.folder);
     return s;

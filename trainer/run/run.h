@@ -1,9 +1,11 @@
 /* trainer/run/run.h: train one model in a RUN folder: start it, resume it, or find it finished. */
 #pragma once
 
-#include "comm/tensors.h"
+#include "comm/devices.h"
 #include "trainer/run/progress.h"
 #include "trainer/run/recipe.h"
+
+typedef enum { RX_EXCHANGE_BF16, RX_EXCHANGE_FP32 } rx_exchange_format;
 
 /* These may differ between the launches of one run, except for the seed. */
 #define RX_RUN_OPTIONS(X) \
@@ -11,6 +13,7 @@
     X(count, steps, "0", "0..1e15", "End after this step, with its weights; 0 for no limit") \
     X(seconds, max_time, "0", "0..1e9", "Checkpoint and exit 75 after this long; 0 for no limit") \
     X(seconds, checkpoint_every, "10m", "0..1e9", "Also between epochs; 0 for never") \
+    X(choice, exchange, "bf16", "bf16|fp32", "The numbers that hosts send each other") \
     X(count, log_every, "100", "0..1e15", "Steps between lines of log.jsonl; 0 for epochs only") \
     RX_GPU_LINK_OPTION(X) \
     X(choice, progress, "auto", "auto|bar|lines|none", "How to show progress")

@@ -20,25 +20,32 @@ struct rx_stepper {
     rx_instances instances;
     rx_exchange exchange;
     rx_optimiser optimiser;
+    rx_step_cost mean_cost;
+    size_t steps;
 
     /* The step in hand. */
     const rx_step *step;
     rx_step_result *result;
     rx_gradient gradient;
-    double clock;
+    rx_step_cost cost;
+    double clock, busy; /* at the last lap */
 };
 
 rx_status rx_stepper_create(rx_stepper **out, rx_model *model, const rx_dataset *data,
-                            rx_group *group, const rx_optimiser_options *options, uint64_t seed,
-                            size_t threads, rx_error *err)
+                            rx_group *group, rx_reducer *reducer,
+                            const rx_optimiser_options *options, uint64_t seed, size_t threads,
+                            rx_error *err)
 {
     rx_stepper *st = *out = calloc(1, sizeof *st);
     if (!st) return RX_NO_MEMORY(err, "the trainer");
     *st = (rx_stepper){.model = model, .group = group, .seed = seed};
     rx_status s = rx_executor_create(&st->executor, model, rx_dataset_about(data), threads,
                                      threads * SELECTION_CACHE, err);
-    if (s == RX_OK) s = rx_exchange_init(&st->exchange, group, model->k, model->words, err);
-    if (s == RX_OK) s = rx_optimiser_init(&st->optimiser, model, options, threads, err);
+    if (s == RX_OK) s = rx_exchange_init(&st->exchange, reducer, &model->params, err);
+    if (s == RX_OK)
+        s = rx_optimiser_init(&st->optimiser, &model->params, &st->exchange.shard, options, threads,
+                              err);
+    if (s == RX_OK) rx_executor_on_final(st->executor, rx_exchange_final, &st->exchange);
     if (s != RX_OK) {
         rx_stepper_destroy(st);
         *out = NULL;
@@ -46,13 +53,21 @@ rx_status rx_stepper_create(rx_stepper **out, rx_model *model, const rx_dataset 
     return s;
 }
 
-/* Counts the time since the last lap towards a phase. */
-static void lap(rx_stepper *st, rx_phase phase)
+/* A clock that stands still while this thread is inside MPI or off its processor. */
+static double busy_seconds(const rx_stepper *st)
 {
-    double now = rx_now(), reading = rx_executor_reading(st->executor);
+    return st->model->k->device ? rx_now() : rx_thread_seconds() - rx_traffic_so_far().waiting;
+}
+
+/* Counts the time since the last lap towards a phase, and the busy part of it towards a cost. */
+static void lap(rx_stepper *st, rx_phase phase, double *cost)
+{
+    double now = rx_now(), busy = busy_seconds(st), reading = rx_executor_reading(st->executor);
     st->result->seconds[RX_PHASE_READING] += reading;
     st->result->seconds[phase] += now - st->clock - reading;
+    *cost += busy - st->busy;
     st->clock = now;
+    st->busy = busy;
 }
 
 /* Collective, also on a rank that has failed already. */
@@ -60,12 +75,12 @@ static rx_status select_sentences(rx_stepper *st, rx_status s, rx_error *err)
 {
     rx_instances *l = &st->instances;
     if (s == RX_OK) s = rx_instances_score(l, st->executor, st->model, st->group, err);
-    lap(st, RX_PHASE_COMPUTE);
+    lap(st, RX_PHASE_COMPUTE, &st->cost.compute);
     RX_TRY(rx_group_agree(st->group, s, err));
-    lap(st, RX_PHASE_WAITING);
+    lap(st, RX_PHASE_WAITING, &(double){0});
     rx_group_sum(st->group, l->merits.at, l->merits.count);
     rx_instances_choose(l);
-    lap(st, RX_PHASE_EXCHANGE);
+    lap(st, RX_PHASE_EXCHANGE, &st->cost.exchange);
     return RX_OK;
 }
 
@@ -77,57 +92,99 @@ static rx_status differentiate(rx_stepper *st, rx_error *err)
     return rx_executor_differentiate(st->executor, &st->gradient, &work, scale, err);
 }
 
-static rx_status update(rx_pass *pass, void *context, rx_error *err)
+/* Collective, also on a rank that has failed already. Leaves the batch's gradient in the shards. */
+static rx_status sum_gradient(rx_stepper *st, rx_status s, rx_error *err)
 {
-    rx_stepper *st = context;
     rx_step_result *result = st->result;
-    const rx_sparse *words = st->gradient.words;
-    const rx_global_batch *batch = st->step->batch;
-    result->loss = st->gradient.loss * (double)batch->size / (double)batch->count;
-    result->norm = rx_optimiser_norm(&st->optimiser, &st->gradient);
-    if (!isfinite(result->loss) || !isfinite(result->norm))
-        return RX_FAIL(err, RX_EFAILED,
-                       "the %s is not finite at step %" PRIu64 "; try a lower --learning-rate",
-                       isfinite(result->loss) ? "loss's gradient" : "loss", st->step->number);
-    rx_optimiser_apply(&st->optimiser, &st->gradient,
-                       rx_pass_ids(pass, words->ids.at, words->ids.count), result->norm,
-                       st->step->rate, st->step->number);
-    return RX_OK;
+    rx_exchange_begin(&st->exchange, &st->gradient);
+    if (s == RX_OK) s = differentiate(st, err);
+    lap(st, RX_PHASE_COMPUTE, &st->cost.compute);
+    s = rx_exchange_reduce(&st->exchange, s, err);
+    lap(st, RX_PHASE_EXCHANGE, &st->cost.exchange);
+    rx_step_summary all = {
+        .loss = st->gradient.loss, .compute = st->cost.compute, .votes = st->step->votes};
+    if (s == RX_OK) all.squares = rx_optimiser_squares(&st->optimiser);
+    if (s == RX_OK) s = st->model->k->sync(err);
+    lap(st, RX_PHASE_UPDATE, &st->cost.update);
+    RX_TRY(rx_exchange_summarise(&st->exchange, &all, s, err));
+    lap(st, RX_PHASE_EXCHANGE, &st->cost.exchange);
+
+    /* As much of the exchange as the slowest rank went on computing was a wait for it. */
+    double waited = fmin(all.compute - st->cost.compute, result->seconds[RX_PHASE_EXCHANGE]);
+    result->seconds[RX_PHASE_EXCHANGE] -= waited;
+    result->seconds[RX_PHASE_WAITING] += waited;
+    result->loss = all.loss * (double)st->step->batch->size / (double)st->step->batch->count;
+    result->norm = sqrt(all.squares);
+    result->votes = all.votes;
+    st->cost.slowest = all.compute;
+    st->cost.row_floats = (double)(all.rows * st->exchange.shard.table_weights.cols);
+    if (isfinite(result->loss) && isfinite(result->norm)) return RX_OK;
+    return RX_FAIL(err, RX_EFAILED,
+                   "the %s is not finite at step %" PRIu64 "; try a lower --learning-rate",
+                   isfinite(result->loss) ? "loss's gradient" : "loss", st->step->number);
+}
+
+static void update(rx_stepper *st)
+{
+    rx_optimiser_apply(&st->optimiser, st->result->norm, st->step->rate, st->step->number);
+    lap(st, RX_PHASE_UPDATE, &st->cost.update);
+    rx_exchange_apply(&st->exchange);
+    lap(st, RX_PHASE_EXCHANGE, &st->cost.exchange);
+    rx_model_refresh_trained(st->model, st->optimiser.threads);
+    lap(st, RX_PHASE_UPDATE, &st->cost.packing);
+}
+
+/* `before` is the traffic at the step's start. */
+static void count_cost(rx_stepper *st, rx_traffic before)
+{
+    rx_traffic now = rx_traffic_so_far();
+    rx_step_cost *cost = &st->cost;
+    const size_t *end = st->model->params.end;
+    cost->ranks = (double)rx_group_size(st->group);
+    cost->exchange += now.background - before.background;
+    cost->bytes_sent = (double)(now.bytes - before.bytes);
+    cost->calls = (double)(now.calls - before.calls);
+    cost->units = (double)st->step->batch->count;
+    cost->dense_floats = (double)end[RX_DEFERRED];
+    cost->deferred_share = 1 - (double)end[RX_BY_THREAD] / cost->dense_floats;
+    cost->optimiser_bytes = (double)(RX_MOMENTS * st->optimiser.moments.cols * sizeof(float));
+    /* The first step also takes memory and opens connections, so the second replaces it. */
+    rx_step_cost_average(&st->mean_cost, cost, rx_max(st->steps++, 1));
 }
 
 rx_status rx_stepper_run(rx_stepper *stepper, rx_step_result *result, const rx_step *step,
                          rx_error *err)
 {
     rx_stepper *st = stepper;
-    *result = (rx_step_result){.votes = step->votes};
+    *result = (rx_step_result){0};
     st->step = step;
     st->result = result;
+    st->cost = (rx_step_cost){.sampling = step->sampling};
     st->clock = rx_now();
+    st->busy = busy_seconds(st);
+    rx_traffic before = rx_traffic_so_far();
 
     uint64_t key = rx_random(st->seed, RX_RANDOM_DROPOUT, step->number);
     rx_status s = step->batch ? rx_instances_build(&st->instances, step->batch, st->model, key, err)
                               : RX_EINPUT;
     result->sentences = st->instances.sentences;
-    lap(st, RX_PHASE_READING);
+    lap(st, RX_PHASE_READING, &st->cost.sampling);
     if (st->model->options.level == RX_BAG_LEVEL) RX_TRY(select_sentences(st, s, err));
-    rx_exchange_begin(&st->exchange);
-    if (s == RX_OK) s = differentiate(st, err);
-    lap(st, RX_PHASE_COMPUTE);
-    RX_TRY(rx_exchange_meet(&st->exchange, &st->gradient, s, err));
-    lap(st, RX_PHASE_WAITING);
-    rx_exchange_start_sum(&st->exchange, &st->gradient, step->votes);
-    lap(st, RX_PHASE_EXCHANGE);
-    RX_TRY(rx_exchange_end_sum(&st->exchange, &result->votes, s, err));
-    lap(st, RX_PHASE_EXCHANGE);
-    s = rx_pass_run(&st->exchange.pass, update, st, err);
-    lap(st, RX_PHASE_UPDATE);
+    RX_TRY(sum_gradient(st, s, err));
+    update(st);
+    count_cost(st, before);
     /* One rank's device stays failed, and the ranks hear of it when they next agree. */
-    return s == RX_EDEVICE && rx_group_size(st->group) > 1 ? RX_OK : s;
+    return rx_group_size(st->group) > 1 ? RX_OK : st->model->k->sync(err);
 }
 
-rx_mat rx_stepper_state(const rx_stepper *stepper)
+rx_optimiser *rx_stepper_optimiser(rx_stepper *stepper)
 {
-    return stepper->optimiser.state;
+    return &stepper->optimiser;
+}
+
+json_object *rx_stepper_cost(const rx_stepper *stepper)
+{
+    return stepper->steps ? rx_step_cost_json(&stepper->mean_cost) : NULL;
 }
 
 void rx_stepper_destroy(rx_stepper *stepper)

@@ -5,6 +5,7 @@
 
 #include "comm/group.h"
 #include "model/model.h"
+#include "trainer/step/cost.h"
 #include "trainer/step/global_batch.h"
 #include "trainer/step/optimiser.h"
 
@@ -20,7 +21,7 @@ typedef enum {
 } rx_phase;
 
 /* Things that any one rank can ask of all, at no cost beyond the step's own exchange. */
-enum { RX_VOTE_STOP = 1, RX_VOTE_CHECKPOINT = 2, RX_VOTE_FAILED = 4 };
+enum { RX_VOTE_STOP = 1, RX_VOTE_CHECKPOINT = 2 };
 
 typedef struct {
     const rx_global_batch
@@ -28,6 +29,7 @@ typedef struct {
     uint64_t number; /* from 1 */
     double rate;
     unsigned votes;
+    double sampling; /* CPU seconds that choosing the batch took */
 } rx_step;
 
 typedef struct {
@@ -39,18 +41,21 @@ typedef struct {
 
 typedef struct rx_stepper rx_stepper;
 
-/* Not collective. Borrows model, data and group. *out is NULL on failure. */
+/* Not collective. Borrows model, data, group and its reducer. *out is NULL on failure. */
 rx_status rx_stepper_create(rx_stepper **out, rx_model *model, const rx_dataset *data,
-                            rx_group *group, const rx_optimiser_options *options, uint64_t seed,
-                            size_t threads, rx_error *err);
+                            rx_group *group, rx_reducer *reducer,
+                            const rx_optimiser_options *options, uint64_t seed, size_t threads,
+                            rx_error *err);
 
 /* A loss or norm that is not finite is RX_EFAILED. A step that fails changes nothing. */
 rx_status rx_stepper_run(rx_stepper *stepper, rx_step_result *result, const rx_step *step,
                          rx_error *err);
 
-/* The optimiser's whole state as one row, empty for SGD, in the back end's memory. With the
- * model's weights it is all that a checkpoint needs from here. */
-rx_mat rx_stepper_state(const rx_stepper *stepper);
+/* With the model's weights, its moments are all that a checkpoint needs from here. */
+rx_optimiser *rx_stepper_optimiser(rx_stepper *stepper);
+
+/* The mean rx_step_cost of the steps so far, which the caller owns; NULL before the first. */
+json_object *rx_stepper_cost(const rx_stepper *stepper);
 
 /* Accepts NULL. */
 void rx_stepper_destroy(rx_stepper *stepper);

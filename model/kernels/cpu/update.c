@@ -22,16 +22,20 @@ void KERNEL(sum_squares)(float *sums, const float *values, size_t count)
     }
 }
 
-static void sgd(float *restrict w, const float *restrict gradient, size_t n, rx_update u)
+/* Inlined with constant switches, so that each loop is vectorised on its own. */
+static inline __attribute__((always_inline)) void
+update_row(float *restrict w, float *restrict first, float *restrict second, float *restrict g,
+           size_t n, rx_update u, bool adam, bool change_only)
 {
-    for (size_t j = 0; j < n; j++) w[j] += rx_sgd_change(gradient[j], &u);
-}
-
-static void adam(float *restrict w, float *restrict first, float *restrict second,
-                 const float *restrict gradient, size_t n, rx_update u)
-{
-    for (size_t j = 0; j < n; j++)
-        w[j] = w[j] - u.decay * w[j] + rx_adam_change(first + j, second + j, gradient[j], &u);
+    for (size_t j = 0; j < n; j++) {
+        float change =
+            adam ? rx_adam_change(first + j, second + j, g[j], &u) : rx_sgd_change(g[j], &u);
+        change -= u.decay * w[j];
+        if (change_only)
+            g[j] = change;
+        else
+            w[j] += change;
+    }
 }
 
 void KERNEL(update)(rx_mat w, rx_mat first, rx_mat second, rx_mat g, const int32_t *ids,
@@ -39,9 +43,16 @@ void KERNEL(update)(rx_mat w, rx_mat first, rx_mat second, rx_mat g, const int32
 {
     for (size_t i = 0; i < g.rows; i++) {
         size_t row = ids ? (size_t)ids[i] : i;
-        if (u->adam)
-            adam(rx_row(w, row), rx_row(first, row), rx_row(second, row), rx_row(g, i), g.cols, *u);
+        float *weights = rx_row(w, row), *gradient = rx_row(g, i);
+        if (u->adam && u->change_only)
+            update_row(weights, rx_row(first, row), rx_row(second, row), gradient, g.cols, *u, true,
+                       true);
+        else if (u->adam)
+            update_row(weights, rx_row(first, row), rx_row(second, row), gradient, g.cols, *u, true,
+                       false);
+        else if (u->change_only)
+            update_row(weights, NULL, NULL, gradient, g.cols, *u, false, true);
         else
-            sgd(rx_row(w, row), rx_row(g, i), g.cols, *u);
+            update_row(weights, NULL, NULL, gradient, g.cols, *u, false, false);
     }
 }

@@ -26,12 +26,15 @@ static void update(rx_mat w, rx_mat first, rx_mat second, rx_mat g, const int32_
     const rx_update u = *how;
     each(g.rows, g.cols, [=] __device__(size_t i, size_t j) {
         size_t row = ids ? (size_t)ids[i] : i;
-        float gradient = rx_row(g, i)[j], *weight = rx_row(w, row) + j;
-        if (u.adam)
-            *weight = *weight - u.decay * *weight +
-                      rx_adam_change(rx_row(first, row) + j, rx_row(second, row) + j, gradient, &u);
+        float *weight = rx_row(w, row) + j, *gradient = rx_row(g, i) + j;
+        float change =
+            u.adam ? rx_adam_change(rx_row(first, row) + j, rx_row(second, row) + j, *gradient, &u)
+                   : rx_sgd_change(*gradient, &u);
+        change -= u.decay * *weight;
+        if (u.change_only)
+            *gradient = change;
         else
-            *weight += rx_sgd_change(gradient, &u);
+            *weight += change;
     });
 }
 

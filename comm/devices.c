@@ -1,4 +1,4 @@
-#include "comm/tensors.h"
+#include "comm/devices.h"
 
 #include "base/plugin.h"
 #include "base/system.h"
@@ -10,15 +10,15 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { BROADCAST_PIECE = 4 << 20, TRIAL_SIZE = 256 << 10 }; /* floats */
+enum { TRIAL_SLICE = 64 << 10 }; /* floats */
 
 typedef struct {
     bool present;
     char id[sizeof((rx_device){0}).id];
 } card;
 
-/* Sets on_devices, and tells whether each rank has a card to itself. */
-static bool survey(rx_group *group)
+/* Whether each rank has a card to itself. */
+static bool has_own_cards(rx_group *group)
 {
     card *cards = calloc(group->size, sizeof *cards), *mine = cards + group->rank;
     size_t *counts = calloc(group->size, sizeof *counts);
@@ -28,10 +28,8 @@ static bool survey(rx_group *group)
     for (size_t r = 0; r < group->size; r++) counts[r] = 1;
     rx_group_share(group, cards, counts, sizeof *cards);
     bool own = mine->present;
-    for (const card *c = cards; c < cards + group->size; c++) {
-        group->on_devices |= c->present;
+    for (const card *c = cards; c < cards + group->size; c++)
         own &= c == mine || memcmp(c, mine, sizeof *c) != 0;
-    }
     free(cards);
     free(counts);
     float sharing = own ? 0 : 1;
@@ -41,9 +39,10 @@ static bool survey(rx_group *group)
 
 typedef struct {
     rx_group *group;
-    float *values;
-    const size_t *counts; /* NULL for a sum */
-    size_t width;
+    rx_nccl_operation *operation;
+    float *to;
+    const float *from;
+    const size_t *counts;
     /* For the trial. */
     rx_status status;
     rx_error *err;
@@ -94,7 +93,14 @@ static rx_status open_and_sum(const call *c, void *stream, rx_error *err)
     RX_TRY(agree_on_cause(g, g->rank ? NULL : g->nccl->invite(&ticket), err));
     rx_group_broadcast(g, &ticket, sizeof ticket);
     RX_TRY(await_together(g, stream, g->nccl->open(&g->nccl_comm, &ticket, g->rank, g->size), err));
-    return await_together(g, stream, g->nccl->sum(g->nccl_comm, stream, c->values, c->width), err);
+    float *bucket = c->to, *slice = bucket + g->size * TRIAL_SLICE;
+    RX_TRY(await_together(
+        g, stream,
+        g->nccl->reduce_scatter(g->nccl_comm, stream, slice, bucket, c->counts, g->rank, g->size),
+        err));
+    return await_together(
+        g, stream,
+        g->nccl->gather(g->nccl_comm, stream, bucket, slice, c->counts, g->rank, g->size), err);
 }
 
 static void close_nccl(rx_group *g)
@@ -117,27 +123,33 @@ static rx_status try_nccl(rx_group *g, rx_error *err)
     const void *plugin;
     RX_TRY(rx_group_agree(g, rx_plugin_find(&plugin, "librelix-nccl.so", "rx_nccl", err), err));
     g->nccl = plugin;
-    if (RX_RESERVE(g->mirror, TRIAL_SIZE, err) != RX_OK) rx_abandon_job("%s", err->cause);
-    const size_t bytes = TRIAL_SIZE * sizeof(float);
-    call c = {g, g->device->memory.alloc(bytes), .width = TRIAL_SIZE, .err = err};
-    for (size_t i = 0; i < TRIAL_SIZE; i++) g->mirror.at[i] = 1;
-    g->device->upload(c.values, g->mirror.at, bytes);
+    const size_t count = g->size * TRIAL_SLICE, bytes = count * sizeof(float);
+    float *host = malloc(bytes);
+    size_t *counts = malloc(g->size * sizeof *counts);
+    if (!host || !counts) rx_abandon_job("out of memory for a trial of NCCL");
+    for (size_t r = 0; r < g->size; r++) counts[r] = TRIAL_SLICE;
+    for (size_t i = 0; i < count; i++) host[i] = 1;
+    call c = {g, .to = g->device->memory.alloc(bytes + TRIAL_SLICE * sizeof(float)),
+              .counts = counts, .err = err};
+    g->device->upload(c.to, host, bytes);
     with_stream(queue_trial, &c);
-    g->device->download(g->mirror.at, c.values, bytes);
-    g->device->memory.release(c.values);
-    RX_TRY(c.status);
+    g->device->download(host, c.to, bytes);
+    g->device->memory.release(c.to);
     bool right = true;
-    for (size_t i = 0; i < TRIAL_SIZE; i++) right &= fabsf(g->mirror.at[i] - (float)g->size) < 0.5F;
+    for (size_t i = 0; i < count; i++) right &= fabsf(host[i] - (float)g->size) < 0.5F;
+    free(host);
+    free(counts);
+    RX_TRY(c.status);
     return agree_on_cause(g, right ? NULL : "its trial sum was wrong", err);
 }
 
-rx_status rx_tensors_attach(rx_group *group, const rx_device *device, rx_gpu_link link,
+rx_status rx_devices_attach(rx_group *group, const rx_device *device, rx_gpu_link link,
                             rx_error *err)
 {
+    group->device = device;
     if (group->size == 1 || group->attached) return RX_OK;
     group->attached = true;
-    group->device = device;
-    bool own_cards = survey(group);
+    bool own_cards = has_own_cards(group);
     if (link == RX_LINK_NCCL && !own_cards)
         return RX_FAIL(err, RX_EINPUT, "--gpu-link nccl needs a GPU of its own for each rank");
     if (link == RX_LINK_MPI || !own_cards || try_nccl(group, err) == RX_OK) return RX_OK;
@@ -151,14 +163,9 @@ rx_status rx_tensors_attach(rx_group *group, const rx_device *device, rx_gpu_lin
     return RX_OK;
 }
 
-bool rx_tensors_use_nccl(const rx_group *group)
+bool rx_devices_use_nccl(const rx_group *group)
 {
     return group->nccl_comm != NULL;
-}
-
-bool rx_tensors_on_devices(const rx_group *group)
-{
-    return group->on_devices;
 }
 
 static void queue_exchange(void *stream, void *context)
@@ -166,66 +173,13 @@ static void queue_exchange(void *stream, void *context)
     const call *c = context;
     const rx_group *g = c->group;
     const char *cause =
-        c->counts ? g->nccl->share(g->nccl_comm, stream, c->values, c->counts, g->size, c->width)
-                  : g->nccl->sum(g->nccl_comm, stream, c->values, c->width);
+        c->operation(g->nccl_comm, stream, c->to, c->from, c->counts, g->rank, g->size);
     for (bool ended = false; !cause && !ended; sched_yield()) cause = poll_nccl(g, stream, &ended);
     if (cause) rx_abandon_job("NCCL failed on rank %zu: %s", g->rank, cause);
 }
 
-/* Room on the host for so many values, which are the values themselves without a device. */
-static float *host_room(rx_group *group, float *values, size_t count)
+void rx_devices_exchange(rx_group *group, rx_nccl_operation *operation, float *to,
+                         const float *from, const size_t *counts)
 {
-    rx_error err;
-    if (!group->device) return values;
-    if (RX_RESERVE(group->mirror, count, &err) != RX_OK) rx_abandon_job("%s", err.cause);
-    return group->mirror.at;
-}
-
-static void download(const rx_group *group, float *host, const float *values, size_t count)
-{
-    if (group->device) group->device->download(host, values, count * sizeof *host);
-}
-
-static void upload(const rx_group *group, float *values, const float *host, size_t count)
-{
-    if (group->device) group->device->upload(values, host, count * sizeof *host);
-}
-
-void rx_tensors_sum(rx_group *group, float *values, size_t count)
-{
-    if (!count) return;
-    if (group->nccl_comm) {
-        with_stream(queue_exchange, &(call){group, .values = values, .width = count});
-        return;
-    }
-    float *host = host_room(group, values, count);
-    download(group, host, values, count);
-    rx_group_sum(group, host, count);
-    upload(group, values, host, count);
-}
-
-void rx_tensors_share(rx_group *group, float *all, const size_t *counts, size_t width)
-{
-    if (group->nccl_comm) {
-        with_stream(queue_exchange, &(call){group, .values = all, counts, width});
-        return;
-    }
-    size_t first = 0, total = 0;
-    for (size_t r = 0; r < group->size; total += counts[r++] * width)
-        if (r == group->rank) first = total;
-    float *host = host_room(group, all, total);
-    download(group, host + first, all + first, counts[group->rank] * width);
-    rx_group_share(group, host, counts, width * sizeof *host);
-    upload(group, all, host, total);
-}
-
-void rx_tensors_broadcast(rx_group *group, float *values, size_t count)
-{
-    for (size_t at = 0; at < count; at += BROADCAST_PIECE) {
-        size_t size = rx_min(BROADCAST_PIECE, count - at);
-        float *host = host_room(group, values + at, size);
-        if (!group->rank) download(group, host, values + at, size);
-        rx_group_broadcast(group, host, size * sizeof *host);
-        if (group->rank) upload(group, values + at, host, size);
-    }
+    with_stream(queue_exchange, &(call){group, operation, to, from, .counts = counts});
 }
