@@ -65,11 +65,6 @@ class Model:
         result = Path(path) / "result.json"
         self.scores = json.loads(result.read_bytes()) if result.is_file() else None
 
-    @property
-    def finds_entities(self) -> bool:
-        """Whether it needs no entities in its records, because it has a tagger or is one."""
-        return self.info["tagger"] is not None or self.info["options"]["architecture"] == "tagger"
-
     def predict(
         self,
         records: Iterable[Any],
@@ -99,7 +94,8 @@ class Model:
             raise InputError(f"errors is {errors!r}; expected 'raise' or 'keep'")
         flags = _LEVELS[level] | scores * _native.SCORES | attention * _native.ATTENTION
         flags |= per_record * _native.PER_RECORD
-        request = _lines.Request(list(_tables.rows(records)), texts=self.finds_entities, keep=errors == "keep")
+        listed = list(_tables.rows(records))
+        request = _lines.Request(listed, texts=self.info["finds_entities"], keep=errors == "keep")
         vectors, written = None if context is None else _context.as_bytes(context), _native.Answers()
         inputs = request.lines, len(request.lines), vectors, len(vectors or b"")
         _native.call(library.relix_predict_in_context, self._handle, written, *inputs, flags)

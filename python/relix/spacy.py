@@ -33,7 +33,7 @@ class Relations:
     """Relates a Doc's entities within each sentence. A model that finds entities puts its own in doc.spans["relix"]."""
 
     def __init__(self, model: Model, types: dict[str, str] | None) -> None:
-        self.model, self.types = model, types
+        self.model, self.types, self.finds_entities = model, types, model.info["finds_entities"]
 
     def __call__(self, doc: Doc) -> Doc:
         return next(self.pipe([doc]))
@@ -44,12 +44,12 @@ class Relations:
             records = [self._record(sentence) for sentence in sentences]
             for doc in batch:
                 doc.user_data[STORED] = []
-                if self.model.finds_entities:
+                if self.finds_entities:
                     doc.spans[SPANS] = []
             for answer in self.model.predict(records, level="sentence", per_record=True, scores=True):
                 self._take(sentences[answer["id"] - 1], answer)
             for doc in batch:
-                if self.model.finds_entities and not doc.ents:
+                if self.finds_entities and not doc.ents:
                     doc.ents = filter_spans(doc.spans[SPANS])
                 yield doc
 
@@ -57,10 +57,10 @@ class Relations:
         return [entity for entity in sentence.ents if self.types is None or entity.label_ in self.types]
 
     def _is_asked(self, sentence: Span) -> bool:
-        return bool(sentence.text.strip()) if self.model.finds_entities else len(self._entities(sentence)) > 1
+        return bool(sentence.text.strip()) if self.finds_entities else len(self._entities(sentence)) > 1
 
     def _record(self, sentence: Span) -> dict[str, Any]:
-        if self.model.finds_entities:
+        if self.finds_entities:
             return {"text": sentence.text}
         at, types = sentence.start_char, self.types or {}
         entities = [
@@ -71,7 +71,7 @@ class Relations:
 
     def _take(self, sentence: Span, answer: dict[str, Any]) -> None:
         doc, at = sentence.doc, sentence.start_char
-        if self.model.finds_entities:
+        if self.finds_entities:
             kinds = {(at + e["start"], at + e["end"]): e.get("type", "ENTITY") for e in answer["entities"]}
             doc.spans[SPANS].extend(_span(doc, *place, kind) for place, kind in kinds.items())
         else:

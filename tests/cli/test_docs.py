@@ -30,7 +30,6 @@ PAGES = [
 ]
 PLACEHOLDERS = {"FILE|DATA": "data", "[FILE]": "new.jsonl", "DATA": "data", "RUN": "new-run", "MODEL": "run"}
 SMALL = "--hidden 8 --attention-size 8 --path-size 8 --capsules 2 --epochs 1 --threads 1"
-TAGGER = ["--preset", "tagger", "--no-contextual"]
 C_PROGRAM = r"""
 #include <relix.h>
 #include <stdio.h>
@@ -162,14 +161,20 @@ def test_the_two_pairs_commands_run(mentions_desk):
     run_commands("docs/two-pairs.md", mentions_desk)
 
 
-def test_the_apis_examples_run(tmp_path):
-    stored = ROOT / "tests" / "fixtures"
-    (tmp_path / "run").symlink_to(stored / "parts-1" / "capsule-pairs.safetensors")
-    (tmp_path / "relations").symlink_to(tmp_path / "run")
-    relix("train", stored / "parts-1" / "data", "--out", tmp_path / "tagger", *SMALL.split(), *TAGGER)
-    (python,), (c,) = (code_blocks("docs/api.md", language) for language in ("python", "c"))
-    assert "Bonn" in run([sys.executable, "-c", python], tmp_path, PYTHONPATH=str(BUILD / "python"))
+def test_the_python_examples_run(desk, tmp_path):
+    """With small models. test_python_text.py runs spaCy's."""
+    small = "import functools, relix; relix.train = functools.partial(relix.train, preset='fast', hidden=8, steps=2)\n"
+    blocks = [block for page in ("README.md", "docs/python.md") for block in code_blocks(page, "python")]
+    program = small + "".join(block for block in blocks if "spacy" not in block)
+    folder = shutil.copytree(desk, tmp_path / "desk")
+    assert "relix.train" in blocks[0]
+    run([sys.executable, "-c", program], folder, PYTHONPATH=str(BUILD / "python"))
+
+
+def test_the_c_example_runs(tmp_path):
+    (tmp_path / "run").symlink_to(ROOT / "tests" / "fixtures" / "parts-1" / "capsule-pairs.safetensors")
+    (c,) = code_blocks("docs/api.md", "c")
     write(tmp_path / "main.c", C_PROGRAM % c)
-    library = [f"-I{ROOT / 'model'}", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lrelix"]
+    library = [f"-I{ROOT / 'model' / 'api'}", f"-L{BUILD}", f"-Wl,-rpath,{BUILD}", "-lrelix"]
     run([os.environ.get("CC", "cc"), "-Werror", "main.c", *library], tmp_path)
     assert json_lines(run(["./a.out"], tmp_path))[0]["scores"]
