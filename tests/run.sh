@@ -11,7 +11,7 @@ root=$(cd "$(dirname "$0")/.." && pwd)
 source "$root/launch/packages.sh"
 "$root/launch/setup.sh"
 RELIX_BUILD=$(cd "${RELIX_BUILD:-$root/build}" && pwd)
-export RELIX_BUILD
+export RELIX_BUILD OMP_WAIT_POLICY=passive # tests share the cores
 RELIX_VENV=${RELIX_VENV:-$RELIX_BUILD/venv}
 
 python_environment "$root/tests/requirements.txt"

@@ -73,7 +73,7 @@ class Relations:
         doc, at = sentence.doc, sentence.start_char
         if self.finds_entities:
             kinds = {(at + e["start"], at + e["end"]): e.get("type", "ENTITY") for e in answer["entities"]}
-            doc.spans[SPANS].extend(_span(doc, *place, kind) for place, kind in kinds.items())
+            doc.spans[SPANS].extend([_span(doc, *place, kind) for place, kind in kinds.items()])
         else:
             kinds = {(e.start_char, e.end_char): e.label_ for e in sentence.ents}
         for pair in answer.get("pairs", ()):

@@ -15,6 +15,7 @@ from relix.errors import InputError
 from relix.model import Model
 
 RUNS = Path("relix-runs")
+REJECTED = "data/rejected.jsonl"
 SPLIT_NAMES = {"train": "train", "dev": "dev", "validation": "dev", "test": "test"}
 # These say where and how long a run works, and not what it learns. A call that changes one resumes the same run.
 PASSING_OPTIONS = {"threads", "progress", "max_time", "watchdog"}
@@ -29,28 +30,37 @@ def _splits(data: Any, dev: Source | None, test: Source | None) -> dict[str, Sou
     return splits | {name: records for name, records in (("dev", dev), ("test", test)) if records is not None}
 
 
+def _fingerprint(data: Path) -> str:
+    return str(json.loads((data / "manifest.json").read_bytes())["fingerprint"])
+
+
 def _import(splits: Mapping[str, Source], options: Mapping[str, Option], parent: Path) -> Path:
     """DATA is named for its content, so no import replaces the data of an earlier run."""
     parent.mkdir(parents=True, exist_ok=True)
     with _program.scratch_folder(parent) as scratch:
         files = {name: _files.labelled(records, scratch / f"{name}.jsonl") for name, records in splits.items()}
-        _program.run("import", *flags({**files, **options, "out": scratch / "data"}), scratch=scratch)
-        fingerprint = json.loads((scratch / "data" / "manifest.json").read_text())["fingerprint"]
-        folder = parent / f"data-{fingerprint}"
+        try:
+            _program.run("import", *flags({**files, **options, "out": scratch / "data"}), scratch=scratch)
+        except InputError as error:
+            if REJECTED not in str(error):
+                raise
+            kept = (scratch / REJECTED).rename(parent / f"rejected{scratch.name}.jsonl")
+            raise InputError(str(error).replace(REJECTED, str(kept))) from None
+        folder = parent / f"data-{_fingerprint(scratch / 'data')}"
         try:
             (scratch / "data").rename(folder)
         except OSError:
             if not (folder / "manifest.json").exists():
                 raise
+    print(f"The data is now in {folder}.", file=sys.stderr)
     return folder
 
 
 def _own_folder(data: Path, options: Mapping[str, Option]) -> Path:
-    """The same data and options lead to the same folder. A file that an option names counts with its content's age."""
+    """The same data and options lead to the same folder. So does a model to fine-tune, until it is changed."""
     lasting = {name: value for name, value in sorted(options.items()) if name not in PASSING_OPTIONS}
     named = [Path(str(lasting[name])) for name in ("config", "init") if lasting.get(name)]
-    fingerprint = json.loads((data / "manifest.json").read_text())["fingerprint"]
-    identity = [fingerprint, flags(lasting), [path.stat().st_mtime for path in named if path.exists()]]
+    identity = [_fingerprint(data), flags(lasting), [path.stat().st_mtime for path in named if path.exists()]]
     return RUNS / f"run-{hashlib.sha256(json.dumps(identity).encode()).hexdigest()[:12]}"
 
 

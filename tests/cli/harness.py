@@ -15,6 +15,7 @@ SANITIZED = "RELIX_SANITIZE:BOOL=ON" in (BUILD / "CMakeCache.txt").read_text()
 
 MPIRUN = ["mpirun", "--allow-run-as-root", "--oversubscribe", "--bind-to", "none"]
 os.environ.update(OMPI_MCA_oob_tcp_if_include="lo", OMPI_MCA_btl_tcp_if_include="lo")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # tests share the cores, so a waiting thread must not spin
 
 needs_real_data = pytest.mark.skipif(not REAL_DATA.is_dir(), reason="RELIX_DATA holds no real data sets")
 

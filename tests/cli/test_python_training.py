@@ -82,6 +82,9 @@ def test_mistakes_name_their_cause(api):
     ]:
         with pytest.raises(api.InputError, match=words):
             api.train(data, **options)
+    with pytest.raises(api.InputError, match="listed in") as caught:
+        api.train([*held_out()[:5], {**held_out()[5], "h": "nobody"}])
+    assert "nobody" in Path(str(caught.value).split()[-1]).read_text()
     assert not list(Path().glob("relix-runs/.*"))
 
 
