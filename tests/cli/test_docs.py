@@ -29,7 +29,7 @@ PAGES = [
     ),
 ]
 PLACEHOLDERS = {"FILE|DATA": "data", "[FILE]": "new.jsonl", "DATA": "data", "RUN": "new-run", "MODEL": "run"}
-SMALL = "--hidden 8 --attention-size 8 --path-size 8 --capsules 2 --epochs 1 --threads 1"
+SMALL = "--epochs 1 --threads 1"
 C_PROGRAM = r"""
 #include <relix.h>
 #include <stdio.h>
