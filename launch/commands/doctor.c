@@ -1,15 +1,21 @@
-/* relix doctor: what a job would run on, and how fast its ranks talk to each other. */
+/* relix doctor: what a job would run on, how fast its ranks talk to each other, and what more
+ * hosts would do for a run. */
 #include "base/array.h"
 #include "base/system.h"
 #include "comm/job.h"
 #include "launch/command.h"
 #include "launch/gpu_check.h"
 #include "launch/placement.h"
+#include "model/run_layout.h"
+#include "trainer/step/cost.h"
 
+#include <fcntl.h>
 #include <limits.h>
+#include <math.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <unistd.h>
 
 #define DOCTOR_OPTIONS(X) \
@@ -35,7 +41,73 @@ typedef struct {
     size_t n_ranks, n_hosts, floats;
     double latency, allreduce; /* seconds for one float, and for `floats` */
     rx_gpu_findings gpu;       /* zeros without --device cuda */
+    rx_transport transport;
+    const char *run;   /* or NULL */
+    rx_step_cost cost; /* of that run */
+    bool local_locks;  /* in the run's folder, or else the current one */
 } findings;
+
+typedef struct {
+    const char *name;
+    rx_link link;
+} named_link;
+
+enum { FEWEST_HOSTS = 2, MOST_HOSTS = 256 };
+
+static const named_link usual_links[] = {
+    {"1 Gbit/s", {0.118e9, 50e-6}}, {"10 Gbit/s", {1.18e9, 20e-6}}, {"100 Gbit/s", {12e9, 2e-6}}};
+
+/* The usual links, and after them this job's own if it has several hosts. False past the last. */
+static bool link_at(named_link *out, const findings *f, size_t i)
+{
+    double ranks = (double)f->n_ranks,
+           sent = 2 * (ranks - 1) / ranks * (double)(f->floats * sizeof(float));
+    if (i < RX_COUNT(usual_links))
+        *out = usual_links[i];
+    else if (i == RX_COUNT(usual_links) && f->n_hosts > 1)
+        *out = (named_link){"measured", {sent / f->allreduce, f->latency / log2(ranks)}};
+    else
+        return false;
+    return true;
+}
+
+static double speed_up(const findings *f, size_t hosts, rx_link link)
+{
+    return rx_step_cost_project(&f->cost, 1, link) / rx_step_cost_project(&f->cost, hosts, link);
+}
+
+static rx_status read_cost(findings *f, rx_error *err)
+{
+    rx_path path = rx_path_of("%s/" RX_RESULT_FILE, f->run);
+    json_object *result = NULL;
+    if (rx_is_file(path.text)) RX_TRY(rx_json_read(&result, path.text, err));
+    json_object *cost = rx_json_get(result, "step_cost", json_type_object);
+    rx_status s = cost ? rx_step_cost_parse(&f->cost, cost, err) : RX_EINPUT;
+    if (cost && s != RX_OK) rx_error_prefix(err, "%s", path.text);
+    if (!cost || (s == RX_OK && f->cost.slowest <= 0))
+        s = RX_FAIL(
+            err, RX_EINPUT,
+            "%s has no timed steps; give the folder of one run that has ended, as after --steps 20",
+            f->run);
+    json_object_put(result);
+    return s;
+}
+
+/* The first rank locks a new file in the folder. Whether another rank can then lock it too. */
+static bool locks_are_local(const char *folder, rx_group *world)
+{
+    rx_path path = rx_path_of("%s/.relix-doctor-XXXXXX", folder);
+    bool first = rx_group_rank(world) == 0;
+    int fd = first ? mkstemp(path.text) : -1;
+    if (first && fd >= 0 && flock(fd, LOCK_EX) != 0) unlink(path.text); /* it has no locks at all */
+    rx_group_broadcast(world, &path, sizeof path);
+    if (!first) fd = open(path.text, O_RDWR | O_CLOEXEC);
+    float taken = !first && fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0 ? 1 : 0;
+    rx_group_sum(world, &taken, 1);
+    if (fd >= 0) close(fd);
+    if (first && fd >= 0) unlink(path.text);
+    return taken > 0;
+}
 
 /* As 0-3,8. */
 static void list_cores(char *text, size_t size, const cpu_set_t *cores)
@@ -106,6 +178,8 @@ static rx_status examine(findings *f, const doctor_options *options, rx_group *w
         rx_group_share(world, f->ranks, counts, sizeof *f->ranks);
         f->allreduce = time_sum(world, zeros, f->floats);
         f->latency = time_sum(world, zeros, 1);
+        if (n > 1) f->transport = rx_group_transport(world);
+        f->local_locks = n > 1 && locks_are_local(f->run ? f->run : ".", world);
         for (size_t r = 0; r < n; r++) {
             size_t first = 0;
             while (strcmp(f->ranks[first].host, f->ranks[r].host) != 0) first++;
@@ -115,6 +189,52 @@ static rx_status examine(findings *f, const doctor_options *options, rx_group *w
     free(counts);
     free(zeros);
     return s;
+}
+
+static json_object *projection_json(const findings *f)
+{
+    json_object *links = json_object_new_object();
+    named_link l;
+    for (size_t i = 0; link_at(&l, f, i); i++) {
+        json_object *by_hosts = json_object_new_object();
+        for (size_t hosts = FEWEST_HOSTS; hosts <= MOST_HOSTS; hosts *= 2) {
+            json_object *entry = json_object_new_object();
+            rx_json_set_real(entry, "step_seconds", rx_step_cost_project(&f->cost, hosts, l.link));
+            rx_json_set_real(entry, "speed_up", speed_up(f, hosts, l.link));
+            json_object_object_add(by_hosts, rx_path_of("%zu", hosts).text, entry);
+        }
+        json_object_object_add(links, l.name, by_hosts);
+    }
+    return links;
+}
+
+static void print_projection(const findings *f)
+{
+    printf(
+        "\nProjected, not measured: the speed-up of %s's steps on hosts that are each like one of\n"
+        "its ranks, at its batch size.\n\n%-10s",
+        f->run, "hosts");
+    for (size_t hosts = FEWEST_HOSTS; hosts <= MOST_HOSTS; hosts *= 2) printf("%7zu", hosts);
+    named_link l;
+    for (size_t i = 0; link_at(&l, f, i); i++) {
+        printf("\n%-10s", l.name);
+        for (size_t hosts = FEWEST_HOSTS; hosts <= MOST_HOSTS; hosts *= 2)
+            printf("%7.1f", speed_up(f, hosts, l.link));
+    }
+    putchar('\n');
+}
+
+static void print_warnings(const findings *f)
+{
+    if (f->transport.lost_ucx)
+        rx_note(
+            "Warning: UCX is built without threads, so Open MPI drops it for relix, which needs "
+            "MPI_THREAD_MULTIPLE. On InfiniBand, load a UCX that was configured with --enable-mt.");
+    if (f->local_locks)
+        rx_note(
+            "Warning: locks in %s hold on one host only, so two jobs on different hosts could "
+            "write one RUN. Mount it with flock (Lustre) or without nolock and local_lock (NFS).",
+            f->run ? f->run : "the current folder");
 }
 
 static void print_json(const findings *f)
@@ -152,6 +272,11 @@ static void print_json(const findings *f)
         rx_json_set_real(step, "cpu_seconds", f->gpu.cpu_seconds);
         rx_json_set_text(step, "link", f->n_ranks == 1 ? NULL : f->gpu.nccl ? "nccl" : "mpi");
     }
+    rx_json_set_text(json, "transport", f->transport.medium);
+    rx_json_set_text(json, "mpi_layer", f->transport.layer);
+    json_object_object_add(json, "lost_ucx", json_object_new_boolean(f->transport.lost_ucx));
+    json_object_object_add(json, "local_locks", json_object_new_boolean(f->local_locks));
+    json_object_object_add(json, "projection", f->run ? projection_json(f) : NULL);
     puts(rx_json_indented(json));
     json_object_put(json);
 }
@@ -162,6 +287,9 @@ static void print_report(const findings *f)
     printf("relix      " RX_VERSION "\nMPI        %s\nlauncher   %s\nhosts      %zu\n"
            "ranks      %zu\n",
            rx_mpi_library(), launcher ? launcher : "none", f->n_hosts, f->n_ranks);
+    if (f->n_ranks > 1)
+        printf("transport  %s%s%s\n", f->transport.medium, f->transport.layer ? ", through " : "",
+               f->transport.layer ? f->transport.layer : "");
     if (f->n_ranks > 1)
         printf("allreduce  %.2f ms for %zu floats, %.0f us for one\n", 1e3 * f->allreduce,
                f->floats, 1e6 * f->latency);
@@ -186,6 +314,7 @@ static void print_report(const findings *f)
         idle += p->idle_cores;
     }
     if (idle) puts("\nThe binding leaves cores idle; to use them, give mpirun --bind-to none.");
+    if (f->run) print_projection(f);
 }
 
 static rx_status doctor(rx_call *call, rx_error *err)
@@ -194,22 +323,26 @@ static rx_status doctor(rx_call *call, rx_error *err)
     rx_options_add(&call->options, "Options", option_table, &options);
     rx_options_add(&call->options, "Placement", rx_place_option_table, &options.place);
     RX_TRY(rx_group_agree(call->world, rx_call_parse(call, err), err));
-    findings f = {0};
+    findings f = {.run = call->options.arguments.count ? call->options.arguments.at[0] : NULL};
+    RX_TRY(rx_group_agree(call->world, f.run && call->rank == 0 ? read_cost(&f, err) : RX_OK, err));
     rx_status s = examine(&f, &options, call->world, err);
     if (s == RX_OK && options.place.device != RX_CPU)
         s = rx_check_gpu(&f.gpu, &options.place, (rx_gpu_link)options.gpu_link, call->world, err);
     if (s == RX_OK && f.n_hosts && call->rank == 0) (options.json ? print_json : print_report)(&f);
+    print_warnings(&f);
     free(f.ranks);
     return s;
 }
 
 const rx_command rx_command_doctor = {
     .name = "doctor",
-    .usage = "[OPTIONS]",
-    .summary = "Show hosts, ranks, cores and kernels, and time the network",
+    .usage = "[RUN] [OPTIONS]",
+    .summary = "Show hosts, cores and kernels, time the network, and project a run's scaling",
     .examples = "  relix doctor\n"
                 "  relix doctor --device cuda\n"
+                "  relix doctor runs/first\n"
                 "  srun --mpi=pmix --nodes 4 relix doctor\n",
+    .most_arguments = 1,
     .parallel = true,
     .run = doctor,
 };

@@ -37,6 +37,7 @@ typedef struct {
     rx_seeds members;
     rx_dataset *data;
     rx_model *from;
+    bool begun;                    /* the recipe is that of the run in `out` */
     rx_transformer_config encoder; /* zeroed unless it is pretrained */
 } training;
 
@@ -93,17 +94,40 @@ static rx_status load_init(training *t, rx_group *world, rx_error *err)
     return rx_group_agree(world, s, err);
 }
 
-/* A run that has begun goes on as it was, also if its preset has gained an option since. */
-static rx_status heed_begun_run(const training *t, rx_call *call, rx_error *err)
+/* The preset only names a begun run, so another one would be ignored. */
+static rx_status take_saved_preset(training *t, rx_options *set, json_object *config, rx_error *err)
 {
-    rx_path path = rx_path_of("%s/" RX_RECIPE_FILE, t->out);
-    if (t->seeds && !rx_is_file(path.text)) /* an ensemble writes its own at the end */
-        path = rx_path_of("%s/seed-%zu/" RX_RECIPE_FILE, t->out, t->members.at[0]);
-    json_object *saved;
-    rx_error unread; /* the trainer reports it, if the folder holds any work */
-    if (rx_broadcast_json(&saved, call->world, 0, path.text, &unread) != RX_OK) return RX_OK;
-    rx_status s = rx_recipe_pin_defaults(&call->options, saved, err);
-    json_object_put(saved);
+    const char *saved = rx_json_get_text(config, "preset");
+    if (saved && t->preset && strcasecmp(saved, t->preset) != 0)
+        return RX_FAIL(err, RX_EINPUT,
+                       "cannot continue %s: it was started with --preset %s, not %s; repeat its "
+                       "command, or choose another --out",
+                       t->out, saved, t->preset);
+    return saved ? rx_options_set(set, "preset", saved, RX_FROM_PRESET, err) : RX_OK;
+}
+
+/* A run that has begun goes on by its own recipe, whatever the presets say by now. A file that
+ * cannot be read is left for the trainer to report. */
+static rx_status heed_begun_run(training *t, rx_call *call, rx_error *err)
+{
+    rx_path path = rx_path_of("%s", t->out);
+    if (t->seeds && !rx_is_file(rx_path_of("%s/" RX_RECIPE_FILE, t->out)
+                                    .text)) /* an ensemble writes its own at the end */
+        path = rx_path_of("%s/seed-%zu", t->out, t->members.at[0]);
+    const rx_folder run = {.path = path.text};
+    bool has_work = call->rank == 0 && rx_folder_holds_work(&run);
+    rx_group_broadcast(call->world, &has_work, sizeof has_work);
+    json_object *recipe, *config;
+    t->begun =
+        has_work && rx_broadcast_json(&recipe, call->world, 0,
+                                      rx_folder_file(&run, RX_RECIPE_FILE).text, err) == RX_OK;
+    if (!t->begun) return RX_OK;
+    rx_broadcast_json(&config, call->world, 0, rx_folder_file(&run, RX_CONFIG_FILE).text, err);
+    rx_status s = rx_recipe_load(&call->options, recipe, err);
+    if (s != RX_OK) rx_error_prefix(err, "%s/" RX_RECIPE_FILE, run.path);
+    if (s == RX_OK) s = take_saved_preset(t, &call->options, config, err);
+    json_object_put(recipe);
+    json_object_put(config);
     return s;
 }
 
@@ -123,7 +147,8 @@ static rx_status settle_recipe(training *t, rx_options *set, rx_error *err)
     rx_recipe *recipe = &t->recipe;
     rx_preset_case c = {rx_dataset_about(t->data), t->from, t->encoder.layers ? &t->encoder : NULL};
     if (!t->preset) t->preset = rx_preset_choose(&c, &recipe->model);
-    RX_TRY(rx_preset_apply(recipe, set, t->preset, &c, err));
+    if (!t->begun) RX_TRY(rx_preset_apply(recipe, set, t->preset, &c, err));
+    if (t->begun && !t->from) rx_model_options_fit(&recipe->model, c.data, true);
     recipe->data = c.data->fingerprint;
     if (t->from) recipe->init = rx_weights_fingerprint(t->from);
 
@@ -138,7 +163,8 @@ static rx_status settle_recipe(training *t, rx_options *set, rx_error *err)
                                : RX_BY_EXAMPLE;
     RX_TRY(rx_sampler_create(&t->run.sampler, t->data, sampling, &recipe->sampler, err));
     size_t least = rx_ceil_div(LEAST_STEPS, rx_sampler_steps(t->run.sampler));
-    if (rx_options_source(set, "epochs") < RX_FROM_FILE && recipe->schedule.epochs < least) {
+    if (!t->begun && rx_options_source(set, "epochs") < RX_FROM_FILE &&
+        recipe->schedule.epochs < least) {
         recipe->schedule.epochs = least;
         rx_note("Using --epochs %zu, since so little data needs them to make %d steps.", least,
                 LEAST_STEPS);

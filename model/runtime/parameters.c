@@ -59,7 +59,7 @@ void rx_params_add_layer(rx_params *p, rx_packed *layer)
         (layer->sensitive || layer->w.cols > RX_MOST_INT8_INPUTS))
         layer->arithmetic = layer->arithmetic == RX_INT8_VNNI ? RX_INT16_VNNI : RX_INT16_PLAIN;
     layer->deferred = p->k->pack_operands && !p->frozen;
-    if (layer->deferred) set_learning(p, &layer->w, RX_DEFERRED);
+    set_learning(p, &layer->w, RX_DEFERRED); /* on every back end, so that ranks share one layout */
 }
 
 const rx_param *rx_params_find(const rx_params *p, const char *name)
@@ -113,6 +113,7 @@ rx_status rx_params_allocate(rx_params *p, bool training, rx_error *err)
             k->zero(rx_cols(p->all, at + size, padded - size));
             at += padded;
         }
+    if (!k->pack_operands) p->end[RX_BY_THREAD] = p->end[RX_DEFERRED]; /* nothing is deferred */
     for (size_t i = 0, at = 0; i < p->layers.count; i++) {
         rx_packed *layer = p->layers.at[i];
         layer->forward = p->copies + at;

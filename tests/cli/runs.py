@@ -15,6 +15,8 @@ from harness import command, json_lines, relix, write_lines
 
 # After a rank fails, mpirun otherwise sleeps for seconds between the signals that it sends.
 os.environ.setdefault("OMPI_MCA_odls_base_sigkill_timeout", "0")
+# Ranks that spin while they wait take the cores from those that they wait for, when other tests run too.
+os.environ.setdefault("OMPI_MCA_mpi_yield_when_idle", "1")
 
 CUES = {"born_in": "born", "works_for": "joined", "owns": "bought", "NA": "saw"}
 SMALL = ["--word-size", 12, "--batch-size", 16, "--threads", 1]

@@ -70,8 +70,9 @@ def test_first_gradients_agree_and_clipping_follows_their_sum(data, tmp_path, pr
 
 
 @pytest.mark.parametrize("preset", ["enriched", "capsule"])
-def test_replicas_stay_identical_on_unlike_ranks(data, tmp_path, preset):
+def test_replicas_stay_identical_on_unlike_ranks(data, tmp_path, preset, monkeypatch):
     """Each checkpoint compares the replicas, and a difference fails the run."""
+    monkeypatch.setenv("OMP_WAIT_POLICY", "passive")
     args = train_args(data, tmp_path, "--preset", preset, "--epochs", 3)
     done = unlike_ranks(args, [*args, "--kernels", "portable", "--threads", 2])
     assert done.returncode == 0, done.stderr
@@ -184,6 +185,37 @@ def test_doctor_divides_the_cores_and_times_the_ranks():
     assert (alone["launcher"], alone["allreduce"], alone["ranks"][0]["threads"]) == (None, None, cores)
     assert [rank["threads"] for rank in two["ranks"]] == [max(cores // 2, 1)] * 2
     assert two["hosts"] == 1 and two["allreduce"]["seconds"] > 0 and "MPI" in two["mpi"]
+    assert (two["transport"], two["local_locks"], two["lost_ucx"]) == ("shared memory", False, False)
+
+
+# A UCX that was built without threads, and a file system whose locks exclude nobody else.
+BAD_SITE = """
+struct answer { unsigned long fields; int thread_level; };
+signed char ucp_lib_query(struct answer *answer) { return answer->thread_level = 1, 0; }
+int flock(int file, int operation) { return 0; }
+"""
+
+
+def test_doctor_names_tcp_and_warns_of_a_lost_ucx_and_of_local_locks(tmp_path):
+    shim = tmp_path / "libucp.so.0"
+    words = ["cc", "-shared", "-fPIC", "-Wl,-soname,libucp.so.0", "-o", shim, "-x", "c", "-"]
+    subprocess.run(words, input=BAD_SITE, text=True, check=True)
+    site = {"LD_PRELOAD": str(shim), "OMPI_MCA_pml": "ob1", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+    done = relix("doctor", "--floats", 1000, ranks=2, env=as_hosts(1, tcp=True) | site, cwd=tmp_path)
+    assert "transport  TCP, through ob1" in done.stdout and os.listdir(tmp_path) == [shim.name]
+    assert done.stderr.count("UCX is built without threads") == done.stderr.count("hold on one host only") == 1
+
+
+def test_doctor_projects_a_run_by_the_documented_model(data, tmp_path):
+    assert "no timed steps" in the_message(relix("doctor", tmp_path, status=2))
+    train(data, tmp_path, "--preset", "fast", "--steps", 2)
+    assert "Projected, not measured" in relix("doctor", tmp_path).stdout
+    cost = {"slowest": 6.4, "update": 0.64, "packing": 0.01, "units": 128, "dense_floats": 6e6}
+    (tmp_path / "result.json").write_text(json.dumps({"step_cost": cost}))
+    found = json.loads(relix("doctor", tmp_path, "--json").stdout)["projection"]["100 Gbit/s"]
+    wire, calls = 2 * 63 / 64 * 12e6 / 12e9, 2 * (5 + 2) * 2e-6 * (1 + 62 / 4)
+    assert found["64"]["speed_up"] == pytest.approx(7.05 / (0.1 + 0.01 + 2 * 0.01 + wire + calls))
+    assert found["256"]["speed_up"] < found["128"]["speed_up"] * 1.05  # half of them have no sentence
 
 
 @pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="needs two cores")

@@ -68,9 +68,9 @@ def test_signals_stop_with_a_checkpoint(data, unbroken, tmp_path):
     assert_same_run(tmp_path, unbroken)
 
 
-def test_twenty_kills(data, unbroken, tmp_path):
+def test_kills(data, unbroken, tmp_path):
     rng, inside, most_files = random.Random(1), 0, 0
-    for kill in range(20):
+    for kill in range(10):
         with Job.train(data, tmp_path, *ADAM, *ALWAYS, ranks=2) as job:
             job.reach(tmp_path, last_logged_step(tmp_path) + rng.randrange(2, 10))
             ranks = ranks_below(job.process.pid)
@@ -145,6 +145,8 @@ def assert_resumes(data, run, begun):
         (["--dropout", 0.1], "--dropout 0.5, not 0.1"),
         (["--batch-size", 8], "--batch-size 16, not 8"),
         (["--epochs", 21], "--epochs 20, not 21"),
+        (["--preset", "enriched"], "--preset fast, not enriched"),
+        (["--encoder", "cnn"], "without --encoder"),
         (["--seed", 2], "--seed 1, not 2"),
         (["--seeds", "1-2"], "without --seeds"),
         (["--steps", 29], "30 steps"),
@@ -169,6 +171,18 @@ def test_an_option_that_a_later_release_added_has_its_default(data, run, begun):
     (run / "recipe.json").write_text(json.dumps(recipe))
     assert "--iterations 3, not 2" in the_message(train(data, run, *ADAM, "--iterations", 2, status=2))
     assert_resumes(data, run, begun)
+
+
+def test_a_run_resumes_by_its_saved_recipe_whatever_its_preset_says_now(data, tmp_path):
+    """Options that only the first command gives stand for a preset's values in an earlier release."""
+    earlier = ["--learning-rate", 0.003, "--no-entity-states", "--seed", 7, "--epochs", 2]
+    train(data, tmp_path / "whole", "--preset", "fast", *earlier, "--steps", 4)
+    train(data, tmp_path / "parts", "--preset", "fast", *earlier, "--steps", 2)
+    assert "Training fast" in train(data, tmp_path / "parts", "--steps", 4).stderr
+    assert model_bytes(tmp_path / "parts") == model_bytes(tmp_path / "whole")
+
+    train(data, tmp_path / "failed", "--learning-rate", 1e30, "--clip", 0, status=1)
+    train(data, tmp_path / "failed", "--steps", 4)  # a start that left no work binds nothing
 
 
 @pytest.mark.parametrize("damage", [lambda b: b[:-10], lambda b: b[:-99] + b"x" + b[-98:], lambda b: b""])

@@ -30,6 +30,7 @@ def hosts():
 def test_doctor_sees_both_hosts(hosts):
     found = json.loads(subprocess.check_output(hosts.command(RELIX, "doctor", "--json"), timeout=60))
     assert [rank["host"] for rank in found["ranks"]] == ["host1", "host2"] and found["hosts"] == 2
+    assert (found["transport"], found["local_locks"]) == ("TCP", False)
 
 
 @pytest.mark.parametrize("each", [1, 2])

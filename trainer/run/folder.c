@@ -42,7 +42,7 @@ static rx_status refuse_others_files(const rx_folder *folder, rx_error *err)
     return RX_OK;
 }
 
-static bool holds_work(const rx_folder *folder)
+bool rx_folder_holds_work(const rx_folder *folder)
 {
     return has(folder, RX_RESULT_FILE) || has(folder, RX_MODEL_FILE) ||
            rx_checkpoints_exist(rx_folder_file(folder, RX_CHECKPOINT_FOLDER).text);
@@ -54,7 +54,7 @@ rx_status rx_folder_open(rx_folder *folder, const char *path, json_object *recip
     RX_TRY(refuse_others_files(folder, err));
     RX_TRY(rx_make_folder(path, err));
     RX_TRY(rx_lock_take(&folder->lock, path, RX_LOCK_FILE, "another job", err));
-    if (!holds_work(folder)) return RX_OK;
+    if (!rx_folder_holds_work(folder)) return RX_OK;
     json_object *saved;
     RX_TRY(rx_json_read(&saved, rx_folder_file(folder, RX_RECIPE_FILE).text, err));
     rx_status s = rx_recipe_compare(saved, recipe, err);
@@ -67,7 +67,7 @@ rx_status rx_folder_open(rx_folder *folder, const char *path, json_object *recip
 rx_status rx_folder_describe(const rx_folder *folder, json_object *recipe, json_object *config,
                              rx_error *err)
 {
-    if (!holds_work(folder))
+    if (!rx_folder_holds_work(folder))
         RX_TRY(rx_json_write(rx_folder_file(folder, RX_RECIPE_FILE).text, recipe, err));
     return rx_json_write(rx_folder_file(folder, RX_CONFIG_FILE).text, config, err);
 }

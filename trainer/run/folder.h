@@ -19,6 +19,9 @@ rx_status rx_folder_open(rx_folder *folder, const char *path, json_object *recip
 
 rx_path rx_folder_file(const rx_folder *folder, const char *name);
 
+/* Whether it has a checkpoint, a model or a result. The folder need not be open. */
+bool rx_folder_holds_work(const rx_folder *folder);
+
 /* Writes recipe.json and config.json. This comes before any other write. */
 rx_status rx_folder_describe(const rx_folder *folder, json_object *recipe, json_object *config,
                              rx_error *err);

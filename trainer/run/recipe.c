@@ -42,24 +42,28 @@ static rx_status differs(const char *key, json_object *before, json_object *now,
                        !before ? "no"
                        : now   ? "another"
                                : "an");
-    if (!before || !now)
+    if (strcmp(key, "seed") == 0 && (!before || !now))
         return RX_FAIL(err, RX_EINPUT, "it was started %s --seeds", now ? "with" : "without");
     rx_path flag = rx_path_of("--%s", key);
     for (char *c = flag.text; (c = strchr(c, '_'));) *c = '-';
+    if (!before) return RX_FAIL(err, RX_EINPUT, "it was started without %s", flag.text);
     return RX_FAIL(err, RX_EINPUT, "it was started with %s %s, not %s", flag.text,
-                   json_object_get_string(before), json_object_get_string(now));
+                   json_object_get_string(before), now ? json_object_get_string(now) : "without");
 }
 
-rx_status rx_recipe_pin_defaults(rx_options *set, json_object *saved, rx_error *err)
+rx_status rx_recipe_load(rx_options *set, json_object *saved, rx_error *err)
 {
-#define NAME(part, heading) rx_##part##_option_table,
-    const rx_option *tables[] = {TABLES(NAME) NULL};
-    for (size_t i = 0; tables[i]; i++)
-        for (const rx_option *o = tables[i]; o->key; o++)
-            if (!json_object_object_get_ex(saved, o->key, NULL) &&
-                rx_options_source(set, o->key) == RX_FROM_DEFAULT)
-                RX_TRY(rx_options_set(set, o->key, o->initial, RX_FROM_FILE, err));
-    return RX_OK;
+    json_object *values = json_object_new_object();
+    for (size_t i = 0; i < set->count; i++) {
+        const char *key = set->slots[i].option->key;
+        json_object *value = json_object_object_get(saved, key);
+        /* "init" is a hash there, and a path among the options. */
+        if (value && strcmp(key, "init") != 0)
+            json_object_object_add(values, key, json_object_get(value));
+    }
+    rx_status s = rx_options_load(set, values, RX_FROM_PRESET, err);
+    json_object_put(values);
+    return s;
 }
 
 rx_status rx_recipe_compare(json_object *saved, json_object *wanted, rx_error *err)

@@ -24,9 +24,8 @@ void rx_recipe_options_json(json_object *object, const rx_recipe *recipe);
 /* The whole recipe, which the caller owns. `seed` is NULL for an ensemble. */
 json_object *rx_recipe_json(const rx_recipe *recipe, const size_t *seed);
 
-/* Keeps presets from setting the options that a run's `saved` recipe lacks. They were added after
- * it began, so it has been trained with their defaults. */
-rx_status rx_recipe_pin_defaults(rx_options *set, json_object *saved, rx_error *err);
+/* Takes a run's `saved` recipe in place of a preset: the user's own values stay above it. */
+rx_status rx_recipe_load(rx_options *set, json_object *saved, rx_error *err);
 
 /* Fails, naming a difference, unless the two are the same recipe. An option that `saved` lacks
  * was added by a later release, and counts as having its default. */
