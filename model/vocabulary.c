@@ -61,7 +61,9 @@ rx_status rx_vocabulary_build(rx_vocabulary *vocabulary, const rx_dataset_info *
         mask_word word = mask_of(vocabulary, (int)(i % 2), (int32_t)(i / 2));
         RX_TRY(rx_table_add(&vocabulary->words, NULL, word.text, strlen(word.text), err));
     }
-    size_t types = needs & RX_NEEDS_TYPES ? data->types.words.count : 0;
+    size_t types = needs & RX_NEEDS_TYPES || data->has_types ? data->types.words.count : 0;
+    if (from && !(needs & RX_NEEDS_TYPES))
+        RX_TRY(add_all(&vocabulary->types, &from->types, from->types.words.count, err));
     RX_TRY(add_all(&vocabulary->types, &data->types, types, err));
     if (!(needs & RX_NEEDS_LABELS)) return add_all(&vocabulary->labels, &data->types, types, err);
     RX_TRY(add_all(&vocabulary->symmetric, &data->symmetric, data->symmetric.words.count, err));

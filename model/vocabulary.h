@@ -13,8 +13,7 @@ typedef struct {
     rx_table words, tags, labels;
     rx_table pages; /* the keys of shards/vectors/entity_vectors.h, after one for the unknown; or
                        empty */
-    rx_table
-        types; /* of the entities that it finds, or empty. A tagger has them as its labels too. */
+    rx_table types; /* of the entities that it learnt from; a tagger has them as its labels too */
     rx_table symmetric; /* the relations that have no direction */
     bool has_negative;  /* label 0 is the negative one */
     bool inverse;       /* it has the backward classes */

@@ -62,15 +62,16 @@ static const char *unknown_type(const rx_model *model, const rx_sentence *s)
     return NULL;
 }
 
+/* A file of version 1 lists its types only among its POS and NER tags. */
 static const char *about_unknown_type(const rx_model *model, const char *type, rx_arena *arena)
 {
-    const rx_table *tags = &rx_model_vocabulary(model)->tags;
+    const rx_vocabulary *v = rx_model_vocabulary(model);
+    const rx_table *types = v->types.words.count ? &v->types : &v->tags;
     char list[700] = "";
     size_t used = 0;
-    for (size_t i = RX_UNKNOWN + 1; i < tags->words.count && used < sizeof list; i++)
-        if (strcmp(tags->words.at[i].text, "O") != 0)
-            used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "",
-                                     tags->words.at[i].text);
+    for (size_t i = types == &v->tags; i < types->words.count && used < sizeof list; i++)
+        used += (size_t)snprintf(list + used, sizeof list - used, "%s%s", used ? ", " : "",
+                                 types->words.at[i].text);
     return rx_arena_printf(arena, "the model never learnt the entity type '%s'; it knows %s%s",
                            type, list, used < sizeof list ? "" : "...");
 }

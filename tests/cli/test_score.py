@@ -190,3 +190,38 @@ def test_scoring_the_output_of_predict_equals_eval(tmp_path, level, keys):
     for gold in (test, data):
         found = json.loads(relix("score", gold, "-", "--level", level, "--json", stdin=answers).stdout)
         assert [found[key] for key in keys] == approx([expected[key] for key in keys])
+
+
+def mentioned(*relations):
+    entities = [{"type": "M", "start": i, "end": i + 1} for i in (0, 2)]
+    return [{"id": "a", "tokens": list("abcd"), "entities": entities, "relations": list(relations)}]
+
+
+def between(head, tail, relation):
+    return {"id": "a", "h": {"pos": head}, "t": {"pos": tail}, "relation": relation}
+
+
+def test_a_symmetric_relation_is_right_either_way_round(tmp_path):
+    gold, forwards = mentioned({"type": "Compare", "head": 1, "tail": 0}), between([0, 1], [2, 3], "Compare")
+    assert score(tmp_path, gold, [forwards])["f1"] == 0
+    for answers in ([forwards], [forwards | {"entities_given": False}], [forwards, between([2, 3], [0, 1], "Compare")]):
+        assert score(tmp_path, gold, answers, "--symmetric", "Compare")["f1"] == 1
+
+
+def test_an_answer_on_a_span_that_the_gold_lacks_is_false(tmp_path):
+    gold, right = mentioned({"type": "r", "head": 0, "tail": 1}), between([0, 1], [2, 3], "r")
+    wrong = between([0, 1], [2, 4], "r")
+    found = score(tmp_path, gold, [right, wrong])
+    assert (found["precision"], found["recall"], found["entities_given"]) == (0.5, 1, False)
+    assert score(tmp_path, gold, [wrong])["f1"] == 0
+
+
+def test_both_orders_of_a_pair_are_counted(tmp_path):
+    gold, right = mentioned({"type": "r", "head": 0, "tail": 1}), between([0, 1], [2, 3], "r")
+    assert score(tmp_path, gold, [between([2, 3], [0, 1], "NA"), right])["f1"] == 1
+    assert score(tmp_path, gold, [right, between([2, 3], [0, 1], "r")])["precision"] == 0.5
+
+
+def test_the_gold_does_not_choose_which_answer_counts(tmp_path):
+    found = score(tmp_path, labelled("A"), [{"id": "s0", "relation": "A", "relations": ["A", "B"]}])
+    assert (found["precision"], found["accuracy"]) == (0.5, 0)

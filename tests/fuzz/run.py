@@ -18,30 +18,21 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build-fuzz"
-TARGETS = ["corpus", "vectors", "triples", "shards", "model", "checkpoint"]
+TARGETS = ["corpus", "vectors", "triples", "shards", "model", "checkpoint", "predict"]
 SHARDS = [
     f"{split}{part}" for split in ("train", "dev", "test") for part in ("", ".origin", ".rejected", ".rejected.origin")
 ] + ["strings", "vectors"]
 VECTORS = b"lives 0.25 -0.5\n. . . 1e-3 2\n"
 TINY = ["--epochs", "2", "--steps", "1", "--word-size", "2", "--hidden", "2", "--threads", "1"]
 SMALL_MODELS = {
-    "fast": [
-        "--position-size",
-        "1",
-        "--pos-size",
-        "1",
-        "--ner-size",
-        "1",
-        "--type-size",
-        "1",
-        "--hops-size",
-        "1",
-        "--path-size",
-        "1",
-        "--attention-size",
-        "1",
-    ],
+    "fast": [f"--{name}-size=1" for name in ("position", "pos", "ner", "type", "hops", "path", "attention")],
     "capsule": ["--position-size", "1", "--capsules", "2", "--capsule-size", "2"],
+}
+PREDICTORS = {
+    "fast": "--hidden 2 --attention-size 2 --position-size 2",
+    "pcnn-att": "--filters 2",
+    "tagger": "--hidden 4 --character-size 2",
+    "joint": "--hidden 4 --character-size 2 --head-size 4",
 }
 
 
@@ -54,7 +45,7 @@ def relix(*arguments: str | Path) -> None:
 
 
 def documented_examples() -> list[bytes]:
-    text = (ROOT / "docs" / "data.md").read_text()
+    text = (ROOT / "docs" / "formats.md").read_text()
     return [block.encode() for block in re.findall(r"^### .*?```\w+\n(.*?)```", text, re.S | re.M)]
 
 
@@ -84,12 +75,32 @@ def train(work: Path, data: Path, preset: str) -> Path:
     return work / preset
 
 
+def train_predictors(work: Path) -> list[bytes]:
+    """The runs of predict.c, whose taggers take each capital letter for a mention. Returns records for them."""
+    lines = []
+    for form in ("A in B", "B has A , C", "A A B B", "so it is", "C in B and A") * 8:
+        tokens = form.split()
+        entities = [{"type": word, "start": i, "end": i + 1} for i, word in enumerate(tokens) if word.isupper()]
+        relations = [{"type": tokens[1], "head": 0, "tail": 1}] if entities else []
+        lines.append(json.dumps({"tokens": tokens, "entities": entities, "relations": relations}))
+    (work / "mentions.jsonl").write_text("\n".join(lines))
+    relix("import", "--train", work / "mentions.jsonl", "--dev-fraction", "0", "--out", work / "mentions")
+    tiny = ["--epochs", "15", "--word-size", "4", "--batch-size", "8", "--learning-rate", "0.05", "--threads", "1"]
+    for preset, sizes in PREDICTORS.items():
+        relix("train", work / "mentions", "--out", work / preset, "--preset", preset, *tiny, *sizes.split())
+    text = ["A in B. B has A , C\n\nso it is\n", '{"id": 4, "text": "A in B"}', "A " * 300]
+    return [record.encode() for record in [*lines[:2], *text]]
+
+
 def seeds(target: str, work: Path, data: Path) -> list[bytes]:
     if target == "corpus":
         answer = b'{"id": 1, "relation": "a", "relations": ["a"], "scores": {"a": 0.5}, "h": {"pos": [0, 1]}}\n'
         python = b"{'token': ['it\\'s', \"b\\xe9\"], 'h': {'pos': (0, 1)}, 't': {'name': 'B'}, 'id': None}\n"
         examples = [*documented_examples(), (work / "train").read_bytes(), answer, python, b"1\tOther\t0.5\n"]
         return [*examples, b"id,text\n1,a b\n", gzip.compress(examples[0])]
+    if target == "predict":
+        records = [*train_predictors(work), (work / "train").read_bytes()[:2000], *documented_examples()]
+        return [bytes([setup + 6 * (i % 5)]) + record for i, record in enumerate(records) for setup in range(6)]
     if target == "vectors":
         return [VECTORS, b"2 2\r\n" + VECTORS, b"2 2\n" + 2 * (b"a " + struct.pack("<2f", 0.5, -1))]
     if target == "triples":

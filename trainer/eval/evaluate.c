@@ -64,12 +64,8 @@ static rx_status check_rejected(const evaluator *e, bool quietly, rx_error *err)
 
 static rx_status conclude(json_object **scores, const evaluator *e, rx_error *err)
 {
-    if (e->data) RX_TRY(rx_dataset_rejected(e->data, e->split, rx_matcher_miss, e->matcher, err));
-    RX_TRY(rx_matcher_finish(e->matcher, scores, err));
-    if (e->data && e->how->level == RX_BAG_LEVEL && e->split != RX_TRAIN)
-        rx_json_set_count(*scores, "shared_pairs",
-                          rx_dataset_about(e->data)->splits[e->split].shared_pairs);
-    return RX_OK;
+    return e->data ? rx_matcher_finish_split(e->matcher, scores, e->split, err)
+                   : rx_matcher_finish(e->matcher, scores, err);
 }
 
 static rx_status check_data(const rx_ensemble *ensemble, const rx_dataset *data, rx_error *err)

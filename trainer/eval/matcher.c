@@ -11,6 +11,7 @@ static const float LEAST_CLAIMED = 0.001F;
 struct rx_matcher {
     const rx_ensemble *ensemble;
     rx_level level;
+    const rx_dataset *data;
     const char *negative; /* the gold's own name for it, or NULL */
     rx_dev_scores *dev;
     rx_fact_scorer found; /* if the mentions are found */
@@ -28,6 +29,7 @@ static rx_status init(rx_matcher *m, const rx_dataset *data, rx_error *err)
     const rx_table *symmetric = &e->vocabulary->symmetric;
     if (data && rx_dataset_about(data)->symmetric.words.count)
         symmetric = &rx_dataset_about(data)->symmetric;
+    m->data = data;
     m->negative = data ? rx_dataset_negative(data) : NULL;
     bool found = rx_ensemble_taggers(e);
     if (m->dev) {
@@ -269,6 +271,17 @@ rx_status rx_matcher_finish(rx_matcher *m, json_object **out, rx_error *err)
         *out = NULL;
     }
     return s;
+}
+
+rx_status rx_matcher_finish_split(rx_matcher *m, json_object **out, rx_split split, rx_error *err)
+{
+    *out = NULL;
+    RX_TRY(rx_dataset_rejected(m->data, split, rx_matcher_miss, m, err));
+    RX_TRY(rx_matcher_finish(m, out, err));
+    if (m->scorer && m->level == RX_BAG_LEVEL && split != RX_TRAIN)
+        rx_json_set_count(*out, "shared_pairs",
+                          rx_dataset_about(m->data)->splits[split].shared_pairs);
+    return RX_OK;
 }
 
 void rx_matcher_destroy(rx_matcher *m)

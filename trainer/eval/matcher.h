@@ -31,6 +31,10 @@ rx_status rx_matcher_take(void *matcher, const rx_batch *batch, rx_error *err);
 /* A visitor for rx_dataset_rejected. */
 rx_status rx_matcher_miss(void *matcher, const rx_sentence *sentence, rx_error *err);
 
+/* Adds the rejected records of a split of its DATA, and finishes. */
+rx_status rx_matcher_finish_split(rx_matcher *matcher, json_object **out, rx_split split,
+                                  rx_error *err);
+
 /* The scores of trainer/metrics/, which the caller owns. *out is NULL on failure. */
 rx_status rx_matcher_finish(rx_matcher *matcher, json_object **out, rx_error *err);
 

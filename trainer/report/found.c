@@ -187,13 +187,12 @@ static rx_status score_split(json_object **scores, const rx_ensemble *ensemble,
                              rx_error *err)
 {
     rx_matcher *matcher;
-    RX_TRY(rx_matcher_create(&matcher, ensemble, RX_SENTENCE_LEVEL, data, NULL, err));
+    RX_TRY(rx_matcher_create(&matcher, ensemble, ensemble->traits.level, data, NULL, err));
     if (g) rx_matcher_observe(matcher, grade, g);
     rx_stream_options options = {threads, .with_words = g != NULL};
     rx_status s = rx_stream_split(ensemble, &options, data, split,
                                   &(rx_sink){rx_matcher_take, .context = matcher}, err);
-    if (s == RX_OK) s = rx_dataset_rejected(data, split, rx_matcher_miss, matcher, err);
-    if (s == RX_OK) s = rx_matcher_finish(matcher, scores, err);
+    if (s == RX_OK) s = rx_matcher_finish_split(matcher, scores, split, err);
     rx_matcher_destroy(matcher);
     return s;
 }

@@ -62,6 +62,8 @@ static rx_status open_run(subject *r, const rx_report_request *request, rx_error
     if (request->tagger && !r->ensemble.traits.finds_mentions)
         RX_TRY(rx_load_taggers(&r->ensemble, &r->taggers, &r->tagger_members, request->tagger,
                                kernels, err));
+    json_object_object_add(r->json, "dev_entities_given",
+                           json_object_new_boolean(!r->ensemble.traits.finds_mentions));
     json_object_object_add(r->json, "model", rx_model_describe(r->members.at[0]));
     r->folders = calloc(r->members.count, sizeof *r->folders);
     if (!r->folders) return RX_NO_MEMORY(err, "the report");
@@ -115,18 +117,24 @@ static rx_status rescore_member(const subject *r, json_object *result, size_t m,
     bool paired = r->taggers.members == r->ensemble.members;
     rx_status s = rx_ensemble_init(&alone, &r->members.at[m], 1, err);
     if (s == RX_OK && paired) s = rx_ensemble_init(&tagger, &r->tagger_members.at[m], 1, err);
-    alone.taggers = paired ? &tagger : &r->taggers;
+    alone.taggers = paired ? &tagger : r->ensemble.taggers;
     if (s == RX_OK) s = rx_report_rescore(result, &alone, r->data, r->predictions.threads, err);
     rx_ensemble_free(&alone);
     rx_ensemble_free(&tagger);
     return s;
 }
 
-/* Training scored the run with given entities, so its result is made again behind the tagger. */
+/* Training scored the run without a tagger and, if its scores do not say whether the entities were
+ * given, by an earlier rule. Either way they are computed again. */
 static rx_status rescore(const subject *r, rx_error *err)
 {
     json_object *result = rx_json_get(r->json, "result", json_type_object);
     json_object *members = rx_json_get(result, "members", json_type_array);
+    json_object *scores =
+        json_object_object_get(members ? json_object_object_get(result, "ensemble") : result,
+                               rx_split_names[r->eval_set.split]);
+    if (!r->ensemble.taggers && rx_json_get(scores, "entities_given", json_type_boolean))
+        return RX_OK;
     for (size_t m = 0; members && m < r->members.count; m++)
         RX_TRY(rescore_member(r, json_object_array_get_idx(members, m), m, err));
     if (members) {
@@ -138,7 +146,6 @@ static rx_status rescore(const subject *r, rx_error *err)
 
 static rx_status analyse_found(subject *r, baseline *first, rx_error *err)
 {
-    if (r->ensemble.taggers) RX_TRY(rescore(r, err));
     RX_TRY(rx_report_found(r->json, &r->eval_set, &r->predictions, &r->ranking, err));
     return check_eval_set(r, first, err);
 }
@@ -163,6 +170,7 @@ static rx_status analyse(subject *r, baseline *first, const rx_report_request *r
     RX_TRY(choose_eval_set(r, first, request->split, err));
     r->predictions = (rx_predictions){&r->eval_set, &r->ensemble,
                                       .threads = request->threads ? request->threads : rx_cores()};
+    RX_TRY(rescore(r, err));
     RX_TRY((first->task >= MENTIONS ? analyse_found : analyse_relations)(r, first, err));
 
     rx_bootstrap own;

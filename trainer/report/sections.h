@@ -32,7 +32,7 @@ rx_status rx_report_attention(json_object *run, const rx_predictions *prediction
 rx_status rx_report_found(json_object *run, rx_eval_set *eval_set, rx_predictions *predictions,
                           rx_ranking *ranking, rx_error *err);
 
-/* Replaces a result's `dev` and `test` with the scores of this ensemble, which finds mentions. */
+/* Replaces a result's `dev` and `test` with the scores of this ensemble. */
 rx_status rx_report_rescore(json_object *result, const rx_ensemble *ensemble,
                             const rx_dataset *data, size_t threads, rx_error *err);
 

@@ -56,6 +56,11 @@ class Report:
         return "bags" if self.bags else "examples" if self.entities_given else "sentences"
 
     @property
+    def end_to_end(self) -> bool:
+        """The scores are of relations between entities that were found."""
+        return not self.entities_given and not self.spans
+
+    @property
     def entities(self) -> str:
         return "given" if self.entities_given else "found"
 

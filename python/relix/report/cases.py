@@ -44,5 +44,5 @@ def errors(report: Report, run: Run) -> Table:
             )
     if report.spans:
         rows = [row | {"gold_span": row["h"], "predicted_span": row["t"]} for row in rows]
-    details = "gold_span predicted_span" if report.spans else "score sentences h t"
+    details = "gold_span predicted_span score" if report.spans else "score sentences h t"
     return Table.plain(f"errors-{run.number}", f"kind id gold predicted {details} sentence", rows)

@@ -41,6 +41,7 @@ def files(report: Report, published: list[Curve], title: str | None) -> dict[str
         parts = {
             "results": keep.table(tables.results(report), latex=True),
             "comparison": keep.table(tables.comparison(report), latex=True),
+            "mistakes": keep.table(tables.mistakes(report), latex=True) if report.end_to_end else None,
             "training": keep.table(tables.training(report)),
             "options": keep.table(tables.options(report)),
             "learning": [keep.plot(plot) for plot in plots.learning(report)],
@@ -53,7 +54,7 @@ def files(report: Report, published: list[Curve], title: str | None) -> dict[str
                 run.number: {
                     "relations": keep.table(tables.relations(report, run), latex=True),
                     "confusions": keep.plot(heat_maps.confusions(run)),
-                    "attention": None if report.spans else keep.plot(heat_maps.attention(run)),
+                    "attention": keep.plot(heat_maps.attention(run)),
                     "errors": keep.table(cases.errors(report, run)),
                 }
                 for run in report.runs
@@ -73,6 +74,7 @@ def files(report: Report, published: list[Curve], title: str | None) -> dict[str
         title=title or ", ".join(run.name for run in report.runs),
         data=Path(report.runs[0].numbers["data"]).name,
         published=published,
+        any_attention=any("attention" in run.numbers for run in report.runs),
         version=__version__,
         colour=lambda run: pen(run.number)["color"],
         score=lambda value, sign="": Column("value", form=sign + form).show({"value": value}),

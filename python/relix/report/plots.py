@@ -56,10 +56,12 @@ def _learning(report: Report, key: str, title: str) -> Plot | None:
 
 
 def learning(report: Report) -> list[Plot]:
-    key, name = report.headline
-    return [
-        plot for plot in (_learning(report, "loss", "Training loss"), _learning(report, key, f"Dev {name}")) if plot
-    ]
+    key, name = ("average_precision", "AP") if report.bags else ("f1", "F1")
+    # Training knows nothing of a report's --tagger.
+    given = [run.numbers["dev_entities_given"] for run in report.runs]
+    entities = "given" if all(given) else "given or found" if any(given) else "found"
+    both = (_learning(report, "loss", "Training loss"), _learning(report, key, f"Dev {name} (entities {entities})"))
+    return [plot for plot in both if plot]
 
 
 def phases(report: Report) -> Plot:
@@ -97,7 +99,7 @@ def precision_recall(report: Report, published: list[Curve]) -> Plot:
         shown = _thinned(points)
         entries.append((axes.plot([p["recall"] for p in shown], [p["precision"] for p in shown], **style)[0], name))
         rows += [{"curve": name, **point} for point in points]
-    axes.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
+    axes.set(xlabel=f"Recall (entities {report.entities})", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.02))
     legend(axes, entries, loc="upper left", bbox_to_anchor=(1.01, 1))
     return Plot.of(axes, Table.plain("precision-recall", "curve precision recall score rank", rows))
 
@@ -131,7 +133,7 @@ def robustness(report: Report, trait: str) -> Plot:
         entries.append((line[0], run.name))
         few = [row for row in scored if row["gold"] < FEW]
         axes.plot([places[row["from"]] for row in few], [row["f1"] for row in few], "o", color="white", markersize=2)
-    axes.set(ylabel="Micro F1", ylim=(0, 1.03))
+    axes.set(ylabel=f"Micro F1 (entities {report.entities})", ylim=(0, 1.03))
     axes.yaxis.set(ticks_position="left", label_position="left")
     sizes.yaxis.set(ticks_position="right", label_position="right", major_locator=MaxNLocator(4, integer=True))
     sizes.set_ylabel(f"{report.unit.capitalize()} (bars)", color="#6b7686")
