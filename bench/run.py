@@ -86,7 +86,12 @@ def timed(command: Sequence[object], keep_output: bool = True, **environment: st
 
 def relix(*args: object, ranks: int = 1) -> Timing:
     launcher = [*MPIRUN, "-np", ranks] if ranks > 1 else []
-    return timed([*launcher, BUILD / "relix", *args], keep_output=args[0] != "predict")
+    kernels = ["--kernels", "avx2"] if held_to_avx2() and args[0] in ("train", "predict") else []
+    return timed([*launcher, BUILD / "relix", *args, *kernels], keep_output=args[0] != "predict")
+
+
+def held_to_avx2() -> bool:
+    return os.environ.get("ATEN_CPU_CAPABILITY") == "avx2"
 
 
 class Bench:
@@ -110,7 +115,7 @@ class Bench:
     def train(self, data: Path, preset: str, steps: int, ranks: int, threads: int) -> tuple[Timing, dict[str, Any]]:
         run = self.work / "run"
         shutil.rmtree(run, ignore_errors=True)
-        options = ["--preset", preset, "--steps", steps, "--threads", threads, "--out", run]
+        options = ["--preset", *preset.split(), "--steps", steps, "--threads", threads, "--out", run]
         return relix("train", data, *options, ranks=ranks), json.loads((run / "result.json").read_text())
 
     def peer(self, *args: object, processes: int) -> Timing:
@@ -210,27 +215,31 @@ def row(*cells: str, width: int = 6) -> None:
     print("| " + " | ".join([*cells, *[""] * (width - len(cells))]) + " |", flush=True)
 
 
-def main() -> None:
+def main(kind: type[Bench] = Bench, description: str | None = __doc__) -> None:
+    """Runs the methods of that class whose names start with part_."""
     parts: dict[str, Callable[[Bench], None]] = {
-        name.removeprefix("part_"): part for name, part in vars(Bench).items() if name.startswith("part_")
+        name.removeprefix("part_"): part for name, part in vars(kind).items() if name.startswith("part_")
     }
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--avx2", action="store_true", help="hold relix and the peer to AVX2")
     parser.add_argument("--peer-python", default=os.environ.get("RELIX_PEER_PYTHON", sys.executable))
     parser.add_argument("--work", type=Path, help="keep the corpora in this folder, and reuse them")
     args = parser.parse_args()
+    if args.avx2:
+        os.environ.update(ATEN_CPU_CAPABILITY="avx2", ONEDNN_MAX_CPU_ISA="AVX2", MKL_ENABLE_INSTRUCTIONS="AVX2")
     with tempfile.TemporaryDirectory() as scratch:
         work = args.work or Path(scratch)
         work.mkdir(exist_ok=True)
-        bench = Bench(work, args.peer_python, args.rounds)
+        bench = kind(work, args.peer_python, args.rounds)
         names = [
             line.partition(":")[2].strip()
             for line in Path("/proc/cpuinfo").read_text().splitlines()
             if line.startswith("model name")
         ]
         print(f"{CORES} cores of {names[0] if names else os.uname().machine}; fp32 peak {bench.peak:.0f} GFLOP/s\n")
-        row("Work", "relix", "Against", "Ratio", "Of peak", "Peak MiB, relix / peer")
+        row("Work", "relix", "Against", "Ratio", "Of fp32 peak", "Peak MiB, relix / peer")
         row(*["---"] * 6)
         for name in args.only:
             parts[name](bench)

@@ -117,8 +117,8 @@ static void check_tensor(rx_model *model, const rx_work *work, const rx_param *t
     for (int i = 0; i < 4; i++)
         f[i] = loss_along(model, work, *t->view, direction, h * (float)(i < 2 ? i - 2 : i - 1));
     double slope = (f[0] - 8 * f[1] + 8 * f[2] - f[3]) / (12 * h);
-    REQUIRE(fabs(slope - want) < (kinks ? 2e-2 : 3e-3) * norm + 4e-7 / h, "%s, %s: %s has slope %g, not %g",
-            model->k->name, variant, t->name, slope, want);
+    REQUIRE(fabs(slope - want) < (kinks ? 2e-2 : 3e-3) * norm + 4e-7 / h,
+            "%s, %s: %s has slope %g, not %g", model->k->name, variant, t->name, slope, want);
     free(direction);
 }
 
@@ -142,7 +142,7 @@ static void gradients_match_finite_differences(void **state)
     for (size_t v = 0; v < RX_COUNT(variants); v++) {
         sample_batch batch;
         size_t pairs = strstr(variants[v], "pairs") || strstr(variants[v], "between") ? 2 : 1;
-        sample_sentences(&batch, v, 7, 9, pairs);
+        sample_sentences(&batch, v, 7, 7 + 2 * pairs * pairs, pairs);
         elaborate(&batch, variants[v]);
         const rx_kernels *k;
         for (size_t i = 0; (k = back_end(i)) && !is_bf16(k); i++) {
