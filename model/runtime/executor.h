@@ -44,11 +44,9 @@ rx_status rx_executor_score(rx_executor *executor, rx_mat scores, float *const *
 rx_status rx_executor_find(rx_executor *executor, rx_found *found, const rx_work *work,
                            rx_error *err);
 
-enum { RX_GRADIENT_SPARE = 16 };
-
 /* Borrowed from the executor until its next gradient; the caller may change it. */
 typedef struct {
-    rx_mat dense;     /* one row laid out like the weights, then RX_GRADIENT_SPARE zeros */
+    rx_mat dense;     /* one row laid out like the weights */
     rx_sparse *words; /* the rows of the word table that were touched */
     float loss;
 } rx_gradient;
