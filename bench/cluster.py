@@ -1,94 +1,84 @@
 #!/usr/bin/env python3
-"""Time training on one host and on two, beside a cost model, and print the tables of docs/cluster.md.
+"""Time training on several ranks and hosts, and print the tables of docs/cluster.md.
 
-    sudo bench/cluster.py               everything, in about seven minutes
-    bench/cluster.py --only ensemble    five seeds on SemEval; needs RELIX_DATA, and no root
+    sudo bench/cluster.py                       everything, in about half an hour
+    bench/cluster.py --only ranks --models fast  one row; only `hosts` needs root
 
-The hosts are network namespaces with one core each, joined at 1 Gbit/s. A step's time is the
-median over a run's steps, and the least of --rounds runs.
+The hosts are network namespaces with one core each. A step's time is the median over a run's steps,
+and the least of --rounds runs. The encoders, and the parts that score SemEval, need RELIX_DATA.
+PyTorch is timed only with --peer-python.
 """
 
 import argparse
 import json
-import math
-import random
 import shutil
 import statistics
-import sys
+import subprocess
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hosts import Hosts, two_hosts
-from run import BUILD, DATA, MPIRUN, Bench, relix, timed
+from hosts import FIRST_ADDRESS, Hosts, two_hosts
+from run import BUILD, DATA, MPIRUN, PEER, Bench, relix, timed
 
 RELIX = BUILD / "relix"
-WORKLOADS = {"fast": ("tacred", 200), "capsule": ("nyt", 128)}  # corpus, and the preset's own batch
 LARGE_BATCH = 800
-LEAST_STAGED_TOKENS = 5000  # as in trainer/step/overlap.c
 
 
 @dataclass(frozen=True)
-class Link:
-    bandwidth: float  # bytes a second, each way
-    latency: float
+class Model:
+    corpus: str
+    batch: int  # its own
+    steps: int
+    encoder: str = ""
+    link: tuple[str, int] | None = None  # the rate and the batch at which two hosts are timed
+    wide_batch: int = 0  # at which many ranks are measured
+
+
+MODELS = {
+    "fast": Model("tacred", 200, 15, link=("1gbit", 200), wide_batch=LARGE_BATCH),
+    "enriched": Model("tacred", 50, 40),
+    "capsule": Model("nyt", 128, 12, link=("1gbit", 128), wide_batch=LARGE_BATCH),
+    "small": Model("semeval", 32, 10, "sentence-transformers/all-MiniLM-L6-v2", ("1gbit", 128), 2048),
+    "base": Model("semeval", 32, 4, "google-bert/bert-base-cased", ("10gbit", 32)),
+}
 
 
 @dataclass(frozen=True)
-class Workload:
-    """All that the model knows: the sizes, the text, and one run of one rank at the large batch."""
-
-    compute: float  # seconds for one unit of a batch
-    update: float
-    dense_bytes: int
-    row_bytes: int
-    sentences: list[list[str]]  # shuffled
-
-    def step(self, batch: int, ranks: int, link: Link, memory: Link) -> float:
-        compute = self.compute * math.ceil(batch / ranks)
-        if ranks == 1:
-            return compute + self.update
-        share = [word for sentence in self.sentences[: math.ceil(batch / ranks)] for word in sentence]
-        rows = len(set(share)) * self.row_bytes
-        sent = (ranks - 1) * (2 * self.dense_bytes / ranks + rows)
-        exchange = sent / link.bandwidth + 5 * math.log2(ranks) * link.latency
-        hidden = min(exchange / 2, compute / 3) if len(share) >= LEAST_STAGED_TOKENS else 0
-        return compute + self.update + exchange - hidden + ranks * rows / memory.bandwidth
+class Run:
+    step_seconds: float
+    result: dict[str, Any]
 
 
-def launch(layout: str, hosts: Hosts, *args: object) -> list[object]:
-    if layout == "two hosts":
-        return [*hosts.command(RELIX, *args)]
-    return [*MPIRUN, "-np", 2, RELIX, *args] if layout == "two ranks" else [RELIX, *args]
+def on_ranks(count: int) -> list[object]:
+    return [*MPIRUN, "-np", count, RELIX] if count > 1 else [RELIX]
 
 
-def measure_link(layout: str, hosts: Hosts) -> Link:
-    found = json.loads(timed(launch(layout, hosts, "doctor", "--json")).output)["allreduce"]
-    return Link(4 * found["floats"] / found["seconds"], found["latency"])
+def options_of(name: str) -> list[str]:
+    return ["--encoder", MODELS[name].encoder] if MODELS[name].encoder else ["--preset", name]
 
 
-def step_time(command: list[object], run: Path) -> float:
+def train(bench: Bench, name: str, launcher: Sequence[object], batch: int, *options: object, **environment: str) -> Run:
+    model, run = MODELS[name], bench.work / "run"
     shutil.rmtree(run, ignore_errors=True)
-    timed([*command, "--out", run, "--threads", 1, "--log-every", 1])
+    common = ["--batch-size", batch, "--steps", model.steps, "--threads", 1, "--log-every", 1, "--out", run]
+    timed(
+        [*launcher, "train", bench.shards(bench.file(model.corpus)), *options_of(name), *common, *options],
+        True,
+        **environment,
+    )
     lines = map(json.loads, (run / "log.jsonl").read_text().splitlines())
-    clock: list[float] = [0, *(line["seconds"] for line in lines if line["event"] == "step")]
-    return statistics.median(after - before for before, after in zip(clock, clock[1:]))
+    clock: list[float] = [line["seconds"] for line in lines if line["event"] == "step"]
+    seconds = statistics.median(after - before for before, after in zip(clock, clock[1:]))
+    return Run(seconds, json.loads((run / "result.json").read_text()))
 
 
-def workload_of(run: Path, corpus: Path, seconds: float) -> Workload:
-    with (run / "model.safetensors").open("rb") as file:
-        header = json.loads(file.read(int.from_bytes(file.read(8), "little")))
-    shapes = {name: entry["shape"] for name, entry in header.items() if "shape" in entry}
-    width = shapes.pop("words.weight")[1]
-    result = json.loads((run / "result.json").read_text())
-    update = result["phases"]["update"] / result["steps"]
-    text = corpus.read_text()
-    records = json.loads(text) if text.startswith("[") else map(json.loads, text.splitlines())
-    sentences = [record.get("token") or record["text"].split() for record in records]
-    random.Random(1).shuffle(sentences)
-    dense = sum(map(math.prod, shapes.values()))
-    return Workload((seconds - update) / LARGE_BATCH, update, 4 * dense, 4 * width, sentences)
+def projected_seconds(bench: Bench, link: str, hosts: int) -> float:
+    """By the cost model, from the last run."""
+    found = json.loads(relix("doctor", bench.work / "run", "--json").output)
+    return float(found["projection"][link][str(hosts)]["step_seconds"])
 
 
 def row(*cells: object) -> None:
@@ -101,33 +91,84 @@ def heading(*cells: str) -> None:
     print("|---" * len(cells) + "|")
 
 
-def scaling(bench: Bench, presets: list[str]) -> None:
-    run, workloads = bench.work / "run", {}
-    with two_hosts() as hosts:
-        memory, network = measure_link("two ranks", hosts), measure_link("two hosts", hosts)
-        layouts = {"one rank": (1, memory), "two ranks": (2, memory), "two hosts": (2, network)}
-        heading("Preset", "Batch", *(f"{name}, ms (model)" for name in layouts), "Two hosts against one")
-        for preset in presets:
-            corpus, own_batch = WORKLOADS[preset]
-            data = bench.shards(bench.file(corpus))
-            for batch, steps in [(LARGE_BATCH, 9), (own_batch, 15)]:
-                args = ["train", data, "--preset", preset, "--batch-size", batch, "--steps", steps]
-                times = dict.fromkeys(layouts, math.inf)
-                for layout in [*reversed(layouts)] * bench.rounds:  # one rank last, for workload_of
-                    times[layout] = min(times[layout], step_time(launch(layout, hosts, *args), run))
-                if preset not in workloads:
-                    workloads[preset] = workload_of(run, bench.file(corpus), times["one rank"])
-                errors = {k: workloads[preset].step(batch, *layouts[k], memory) / times[k] - 1 for k in layouts}
-                cells = [f"{1e3 * times[k]:.0f} ({errors[k]:+.0%})" for k in layouts]
-                row(f"`{preset}`", batch, *cells, f"{times['one rank'] / times['two hosts']:.2f}x")
+def two_ranks(bench: Bench, names: list[str]) -> None:
+    heading("Model", "Batch", "One rank, ms", "Two ranks, ms", "Gain")
+    for name in names:
+        batch = MODELS[name].batch
+        rounds = [[train(bench, name, on_ranks(n), batch).step_seconds for n in (1, 2)] for _ in range(bench.rounds)]
+        one, two = map(min, zip(*rounds))
+        row(f"`{name}`", batch, f"{1e3 * one:.0f}", f"{1e3 * two:.0f}", f"{one / two:.2f}x")
 
-    counts = [2, 4, 8, 16, 32, 64, 128, 256]
-    heading("Projected speed-up", "Batch", "Link", *map(str, counts))
-    for preset, workload in workloads.items():
-        for batch in [WORKLOADS[preset][1], LARGE_BATCH]:
-            for name, link in {"1 Gbit/s": network, "100 Gbit/s": Link(12e9, 2e-6)}.items():
-                alone, *others = (workload.step(batch, ranks, link, memory) for ranks in [1, *counts])
-                row(f"`{preset}`", batch, name, *(f"{alone / seconds:.1f}" for seconds in others))
+
+def ddp_rate(bench: Bench, hosts: Hosts, name: str, batch: int) -> float:
+    """Sentences a second, of the tuned PyTorch peer with one process on each host."""
+    model = MODELS[name]
+    script = [PEER / "transformer.py", model.encoder] if model.encoder else [PEER / "run.py", name]
+    words = [bench.python, "-B", *script, bench.file(model.corpus), "--batch", batch, "--steps", model.steps // 2]
+    job = ["env", f"MASTER_ADDR={FIRST_ADDRESS}", "MASTER_PORT=29500", "WORLD_SIZE=2", "GLOO_SOCKET_IFNAME=v0"]
+    first, second = (hosts.on(rank + 1, *job, f"RANK={rank}", "OMP_NUM_THREADS=1", *words) for rank in (0, 1))
+    with subprocess.Popen(second, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as other:
+        try:
+            return float(json.loads(timed(first).output)["sentences_per_second"])
+        finally:
+            other.kill()
+
+
+def on_two_hosts(bench: Bench, names: list[str]) -> None:
+    heading("Model", "Batch", "Link", "One host, ms", "Two hosts, ms", "Gain", "Projected, ms", "Against DDP")
+    for name in names:
+        if not (link := MODELS[name].link):
+            continue
+        rate, batch = link
+        label, ones, twos = rate.replace("gbit", " Gbit/s"), [], []
+        with two_hosts(rate) as hosts:
+            for _ in range(bench.rounds):
+                twos.append(train(bench, name, hosts.command(RELIX), batch))
+                ones.append(train(bench, name, on_ranks(1), batch).step_seconds)
+            one, two = min(ones), min(twos, key=lambda run: run.step_seconds)
+            ours = two.result["sentences"] / two.result["steps"] / two.step_seconds
+            against = f"{ours / ddp_rate(bench, hosts, name, batch):.1f}x" if bench.python else ""
+        times = [f"{1e3 * seconds:.0f}" for seconds in (one, two.step_seconds, projected_seconds(bench, label, 2))]
+        row(f"`{name}`", batch, label, *times[:2], f"{one / two.step_seconds:.2f}x", times[2], against)
+
+
+def many_ranks(bench: Bench, names: list[str]) -> None:
+    """Each rank counts as a host. They share the cores, so only their own CPU times mean anything."""
+    phases = ["sampling", "compute", "slowest", "update", "packing", "exchange"]
+    heading("Model", "Ranks", *phases, "MB sent", "Calls", "Adam, MB", "Projected efficiency")
+    for name in filter(lambda name: MODELS[name].wide_batch, names):
+        alone = 0.0
+        for ranks in (1, 4, 16, 64):
+            options = ["--steps", 3, "--watchdog", 0]
+            run = train(bench, name, on_ranks(ranks), MODELS[name].wide_batch, *options, RELIX_RANKS_PER_HOST="1")
+            cost = run.result["step_cost"]
+            alone = alone or sum(cost[phase] for phase in phases if phase != "slowest")
+            share = f"{alone / ranks / projected_seconds(bench, '100 Gbit/s', ranks):.0%}" if ranks > 1 else ""
+            sizes = [f"{cost['bytes_sent'] / 1e6:.1f}", f"{cost['calls']:.0f}", f"{cost['optimiser_bytes'] / 1e6:.1f}"]
+            row(f"`{name}`", ranks, *(f"{1e3 * cost[phase]:.1f}" for phase in phases), *sizes, share)
+
+
+def checkpoint(bench: Bench, names: list[str]) -> None:
+    """An epoch of one step ends in a checkpoint, and the next one's line of the log has its time."""
+    heading("Model", "Ranks", "Checkpoint, MB", "Holds training up for, ms")
+    data, run = bench.shards(bench.file("tacred", sentences=8)), bench.work / "run"
+    for name in names:
+        for ranks in (1, 2):
+            shutil.rmtree(run, ignore_errors=True)
+            relix("train", data, *options_of(name), "--epochs", 2, "--out", run, ranks=ranks)
+            seconds = json.loads((run / "log.jsonl").read_text().splitlines()[-1])["phases"]["checkpoint"]
+            (file,) = (run / "checkpoints").iterdir()
+            row(f"`{name}`", ranks, f"{file.stat().st_size / 1e6:.0f}", f"{1e3 * seconds:.0f}")
+
+
+def compare_formats(bench: Bench, data: Path) -> None:
+    heading("SemEval dev macro F1 of `fast` on two hosts", "seed 1", "2", "3")
+    for form in ("fp32", "bf16"):
+        runs = [bench.work / f"{form}-{seed}" for seed in (1, 2, 3)]
+        for seed, run in enumerate(runs, 1):
+            options = ["--preset", "fast", "--seed", seed, "--exchange", form, "--out", run]
+            timed([*on_ranks(2), "train", data, *options], RELIX_RANKS_PER_HOST="1")
+        row(form, *(f"{json.loads((run / 'result.json').read_text())['dev']['macro_f1']:.4f}" for run in runs))
 
 
 def accuracy(bench: Bench, what: str) -> None:
@@ -136,6 +177,8 @@ def accuracy(bench: Bench, what: str) -> None:
         files = [word for s in ["train", "dev", "test"] for word in [f"--{s}", DATA / "semeval" / f"{s}.json.xz"]]
         relix("import", *files, "--vectors", DATA / "vectors" / "sentences-300.txt.xz", "--out", data)
     options: list[object] = ["--batch-size", LARGE_BATCH, "--epochs", 10] if what == "large-batch" else []
+    if what == "bf16":
+        return compare_formats(bench, data)
     relix("train", data, "--out", run, "--preset", "fast", "--seeds", "1-5", *options, ranks=2)
     result: dict[str, Any] = json.loads((run / "result.json").read_text())
     names = ["mean", "deviation", "median", "ensemble"]
@@ -144,18 +187,19 @@ def accuracy(bench: Bench, what: str) -> None:
 
 
 def main() -> None:
+    timings = {"ranks": two_ranks, "hosts": on_two_hosts, "many": many_ranks, "checkpoint": checkpoint}
+    parts = [*timings, "bf16", "ensemble", "large-batch"]
+    models = [name for name, model in MODELS.items() if DATA.is_dir() or not model.encoder]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parts = [*WORKLOADS, "ensemble", "large-batch"]
-    parser.add_argument("--only", nargs="+", choices=parts, default=parts if DATA.is_dir() else list(WORKLOADS))
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts if DATA.is_dir() else list(timings))
+    parser.add_argument("--models", nargs="+", choices=models, default=models)
     parser.add_argument("--rounds", type=int, default=2)
+    parser.add_argument("--peer-python", default="", help="a Python with PyTorch and transformers")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as work:
-        bench = Bench(Path(work), sys.executable, args.rounds)
-        if presets := [part for part in args.only if part in WORKLOADS]:
-            scaling(bench, presets)
+        bench = Bench(Path(work), args.peer_python, args.rounds)
         for part in args.only:
-            if part not in WORKLOADS:
-                accuracy(bench, part)
+            timings[part](bench, args.models) if part in timings else accuracy(bench, part)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 ON_HOSTS = Path(__file__).resolve().parents[1] / "launch" / "on-hosts.sh"
+FIRST_ADDRESS = "10.77.0.1"
 
 # Stands in for ssh. A host's address ends in its number.
 AGENT = """#!/bin/bash
@@ -43,9 +44,13 @@ class Hosts:
         }
         variables = [f"{family}_MCA_{key}={value}" for key, value in settings.items() for family in ["OMPI", "PRTE"]]
         variables += ["OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", f"RELIX={relix}"]
-        first = ["ip", "netns", "exec", f"{self.prefix}1", "taskset", "-c", str(self.cores[0])]
-        named = ["unshare", "--uts", "sh", "-c", 'hostname host1; exec "$@"', "sh"]
-        return [*first, *named, "env", *variables, str(ON_HOSTS), str(self.folder / "hosts"), *map(str, args)]
+        return self.on(1, "env", *variables, ON_HOSTS, self.folder / "hosts", *args)
+
+    def on(self, host: int, *words: object) -> list[str]:
+        """Starts a program on host 1 or 2."""
+        inside = ["ip", "netns", "exec", f"{self.prefix}{host}", "taskset", "-c", self.cores[host - 1]]
+        named = ["unshare", "--uts", "sh", "-c", f'hostname host{host}; exec "$@"', "sh"]
+        return list(map(str, [*inside, *named, *words]))
 
     def set_ranks(self, each: int) -> None:
         (self.folder / "hosts").write_text(f"10.77.0.1 slots={each}\n10.77.0.2 slots={each}\n")
