@@ -34,14 +34,15 @@ class Model:
     steps: int
     encoder: str = ""
     link: tuple[str, int] | None = None  # the rate and the batch at which two hosts are timed
-    wide_batch: int = 0  # at which many ranks are measured
+    wide_batch: int = 0  # at which 64 hosts are projected
+    most_ranks: int = 64  # that are measured, with the share of that batch which each of 64 would have
 
 
 MODELS = {
     "fast": Model("tacred", 200, 15, link=("1gbit", 200), wide_batch=LARGE_BATCH),
     "enriched": Model("tacred", 50, 40),
     "capsule": Model("nyt", 128, 12, link=("1gbit", 128), wide_batch=LARGE_BATCH),
-    "small": Model("semeval", 32, 10, "sentence-transformers/all-MiniLM-L6-v2", ("1gbit", 128), 2048),
+    "small": Model("semeval", 32, 10, "sentence-transformers/all-MiniLM-L6-v2", ("1gbit", 128), 2048, 16),
     "base": Model("semeval", 32, 4, "google-bert/bert-base-cased", ("10gbit", 32)),
 }
 
@@ -75,10 +76,11 @@ def train(bench: Bench, name: str, launcher: Sequence[object], batch: int, *opti
     return Run(seconds, json.loads((run / "result.json").read_text()))
 
 
-def projected_seconds(bench: Bench, link: str, hosts: int) -> float:
-    """By the cost model, from the last run."""
-    found = json.loads(relix("doctor", bench.work / "run", "--json").output)
-    return float(found["projection"][link][str(hosts)]["step_seconds"])
+def projected_seconds(bench: Bench, link: str, hosts: int, batch: int) -> tuple[float, float]:
+    """Of a step on one host and on so many, by the cost model from the last run."""
+    found = json.loads(relix("doctor", bench.work / "run", "--json", "--batch-size", batch).output)
+    step = found["projection"][link][str(hosts)]
+    return step["step_seconds"] * step["speed_up"], step["step_seconds"]
 
 
 def row(*cells: object) -> None:
@@ -115,7 +117,7 @@ def ddp_rate(bench: Bench, hosts: Hosts, name: str, batch: int) -> float:
 
 
 def on_two_hosts(bench: Bench, names: list[str]) -> None:
-    heading("Model", "Batch", "Link", "One host, ms", "Two hosts, ms", "Gain", "Projected, ms", "Against DDP")
+    heading("Model", "Batch", "Link", "One host, ms", "Two hosts, ms", "Gain", "Projected", "Against DDP")
     for name in names:
         if not (link := MODELS[name].link):
             continue
@@ -128,24 +130,25 @@ def on_two_hosts(bench: Bench, names: list[str]) -> None:
             one, two = min(ones), min(twos, key=lambda run: run.step_seconds)
             ours = two.result["sentences"] / two.result["steps"] / two.step_seconds
             against = f"{ours / ddp_rate(bench, hosts, name, batch):.1f}x" if bench.python else ""
-        times = [f"{1e3 * seconds:.0f}" for seconds in (one, two.step_seconds, projected_seconds(bench, label, 2))]
-        row(f"`{name}`", batch, label, *times[:2], f"{one / two.step_seconds:.2f}x", times[2], against)
+        alone, projected = projected_seconds(bench, label, 2, batch)
+        times = [f"{1e3 * seconds:.0f}" for seconds in (one, two.step_seconds)]
+        row(f"`{name}`", batch, label, *times, f"{one / two.step_seconds:.2f}x", f"{alone / projected:.2f}x", against)
 
 
 def many_ranks(bench: Bench, names: list[str]) -> None:
     """Each rank counts as a host. They share the cores, so only their own CPU times mean anything."""
     phases = ["sampling", "compute", "slowest", "update", "packing", "exchange"]
-    heading("Model", "Ranks", *phases, "MB sent", "Calls", "Adam, MB", "Projected efficiency")
-    for name in filter(lambda name: MODELS[name].wide_batch, names):
-        alone = 0.0
-        for ranks in (1, 4, 16, 64):
-            options = ["--steps", 3, "--watchdog", 0]
-            run = train(bench, name, on_ranks(ranks), MODELS[name].wide_batch, *options, RELIX_RANKS_PER_HOST="1")
-            cost = run.result["step_cost"]
-            alone = alone or sum(cost[phase] for phase in phases if phase != "slowest")
-            share = f"{alone / ranks / projected_seconds(bench, '100 Gbit/s', ranks):.0%}" if ranks > 1 else ""
+    heading("Model", "Batch", "Ranks", *phases, "MB sent", "Calls", "Adam, MB", "Projected efficiency of 64 hosts")
+    for name, model in ((name, MODELS[name]) for name in names if MODELS[name].wide_batch):
+        batch, alone = model.wide_batch * model.most_ranks // 64, 0.0
+        for ranks in (count for count in (1, 4, 16, 64) if count <= model.most_ranks):
+            options = ["--steps", 2 if model.encoder else 3, "--watchdog", 0]
+            cost = train(bench, name, on_ranks(ranks), batch, *options, RELIX_RANKS_PER_HOST="1").result["step_cost"]
+            one, many = projected_seconds(bench, "100 Gbit/s", 64, model.wide_batch)
+            alone = alone or one
+            times = [f"{1e3 * cost[phase]:.1f}" for phase in phases]
             sizes = [f"{cost['bytes_sent'] / 1e6:.1f}", f"{cost['calls']:.0f}", f"{cost['optimiser_bytes'] / 1e6:.1f}"]
-            row(f"`{name}`", ranks, *(f"{1e3 * cost[phase]:.1f}" for phase in phases), *sizes, share)
+            row(f"`{name}`", batch, ranks, *times, *sizes, f"{alone / 64 / many:.0%}")
 
 
 def checkpoint(bench: Bench, names: list[str]) -> None:

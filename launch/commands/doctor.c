@@ -20,6 +20,7 @@
 
 #define DOCTOR_OPTIONS(X) \
     X(count, floats, "1300000", "1..1e9", "Size of the allreduce to time, as a model's gradient") \
+    X(count, batch_size, "0", "0..1000000", "Project RUN at this batch size; 0 for its own") \
     RX_GPU_LINK_OPTION(X) \
     X(flag, json, "false", "", "Print JSON")
 
@@ -325,6 +326,7 @@ static rx_status doctor(rx_call *call, rx_error *err)
     RX_TRY(rx_group_agree(call->world, rx_call_parse(call, err), err));
     findings f = {.run = call->options.arguments.count ? call->options.arguments.at[0] : NULL};
     RX_TRY(rx_group_agree(call->world, f.run && call->rank == 0 ? read_cost(&f, err) : RX_OK, err));
+    if (options.batch_size) f.cost = rx_step_cost_at_batch(f.cost, options.batch_size);
     rx_status s = examine(&f, &options, call->world, err);
     if (s == RX_OK && options.place.device != RX_CPU)
         s = rx_check_gpu(&f.gpu, &options.place, (rx_gpu_link)options.gpu_link, call->world, err);

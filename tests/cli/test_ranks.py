@@ -215,6 +215,8 @@ def test_doctor_projects_a_run_by_the_documented_model(data, tmp_path):
     found = json.loads(relix("doctor", tmp_path, "--json").stdout)["projection"]["100 Gbit/s"]
     wire, calls = 2 * 63 / 64 * 12e6 / 12e9, 2 * (5 + 2) * 2e-6 * (1 + 62 / 4)
     assert found["64"]["speed_up"] == pytest.approx(7.05 / (0.1 + 0.01 + 2 * 0.01 + wire + calls))
+    larger = json.loads(relix("doctor", tmp_path, "--json", "--batch-size", 256).stdout)["projection"]["100 Gbit/s"]
+    assert larger["64"]["step_seconds"] == pytest.approx(found["64"]["step_seconds"] + 0.1)
     assert found["256"]["speed_up"] < found["128"]["speed_up"] * 1.05  # half of them have no sentence
 
 

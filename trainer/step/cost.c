@@ -29,11 +29,23 @@ rx_status rx_step_cost_parse(rx_step_cost *cost, json_object *json, rx_error *er
     return s;
 }
 
+/* A text's distinct words grow as this power of its length (Heaps' law). */
+static const double heaps = 0.75;
+
+rx_step_cost rx_step_cost_at_batch(rx_step_cost cost, size_t units)
+{
+    double before = fmax(cost.units, 1), after = (double)units;
+    cost.sampling *= after / before;
+    cost.slowest *= ceil(after / cost.ranks) / ceil(before / cost.ranks);
+    cost.row_floats *= pow(after / before, heaps);
+    cost.units = after;
+    return cost;
+}
+
 /* docs/cluster.md gives these formulas, and how well they fit. */
 double rx_step_cost_project(const rx_step_cost *cost, size_t hosts, rx_link link)
 {
     const double wire_bytes = 2;    /* of a value in bfloat16 */
-    const double heaps = 0.75;      /* distinct words grow as this power of a text's length */
     const double last_third = 0.33; /* of the computing, in which deferred gradients become final */
     const double message = 0.25;    /* each further message of a call, as a share of the latency */
     double n = (double)hosts, units = fmax(cost->units, 1);

@@ -40,5 +40,8 @@ typedef struct {
     double latency;   /* seconds for one small message */
 } rx_link;
 
+/* What the same run would cost with so many sentences or bags in a batch. */
+rx_step_cost rx_step_cost_at_batch(rx_step_cost cost, size_t units);
+
 /* The seconds that a step would take on so many hosts, each like one rank of the run. */
 double rx_step_cost_project(const rx_step_cost *cost, size_t hosts, rx_link link);
