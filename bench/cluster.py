@@ -142,7 +142,7 @@ def many_ranks(bench: Bench, names: list[str]) -> None:
     for name, model in ((name, MODELS[name]) for name in names if MODELS[name].wide_batch):
         batch, alone = model.wide_batch * model.most_ranks // 64, 0.0
         for ranks in (count for count in (1, 4, 16, 64) if count <= model.most_ranks):
-            options = ["--steps", 2 if model.encoder else 3, "--watchdog", 0]
+            options = ["--steps", 2 if model.encoder else 4, "--watchdog", 0]
             cost = train(bench, name, on_ranks(ranks), batch, *options, RELIX_RANKS_PER_HOST="1").result["step_cost"]
             one, many = projected_seconds(bench, "100 Gbit/s", 64, model.wide_batch)
             alone = alone or one

@@ -237,7 +237,8 @@ void rx_group_transpose(rx_group *group, void *received, const void *sent, size_
 {
     MPI_Request request;
     count_call((group->size - 1) * item);
-    MPI_Ialltoall(sent, (int)item, MPI_BYTE, received, (int)item, MPI_BYTE, group->comm, &request);
+    COUNTED_WAIT(MPI_Ialltoall(sent, (int)item, MPI_BYTE, received, (int)item, MPI_BYTE,
+                               group->comm, &request));
     await(&request, 1);
 }
 
@@ -266,8 +267,8 @@ void rx_group_all_to_all(rx_group *group, void *received, const rx_extent *recei
         lay_out_extents(out, ranks, sends, round * piece, piece);
         lay_out_extents(in, ranks, receives, round * piece, piece);
         count_call(0);
-        MPI_Ialltoallv(sent, out, out + ranks, MPI_BYTE, received, in, in + ranks, MPI_BYTE,
-                       group->comm, next.request);
+        COUNTED_WAIT(MPI_Ialltoallv(sent, out, out + ranks, MPI_BYTE, received, in, in + ranks,
+                                    MPI_BYTE, group->comm, next.request));
     }
     await(flying, rx_min(round, RX_IN_FLIGHT));
 }
@@ -311,8 +312,8 @@ void rx_group_share(rx_group *group, void *all, const size_t *counts, size_t ite
         count_call((ranks - 1) * (size_t)layout[group->rank] * item);
         *next.request = MPI_REQUEST_NULL;
         if (round || more)
-            MPI_Iallgatherv(MPI_IN_PLACE, 0, type, all, layout, layout + ranks, type, group->comm,
-                            next.request);
+            COUNTED_WAIT(MPI_Iallgatherv(MPI_IN_PLACE, 0, type, all, layout, layout + ranks, type,
+                                         group->comm, next.request));
         else /* only the blocking call has algorithms for each size of message and group */
             COUNTED_WAIT(MPI_Allgatherv(MPI_IN_PLACE, 0, type, all, layout, layout + ranks, type,
                                         group->comm));

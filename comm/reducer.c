@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { BROADCAST_PIECE = 4 << 20 }; /* floats */
+enum { LARGE_PIECE = 4 << 20, CACHED_PIECE = 16 << 10 }; /* floats */
 
 typedef RX_ARRAY(char) buffer;
 
@@ -20,6 +20,8 @@ struct rx_reducer {
     size_t n_levels;
     bool bf16;
     buffer sent, received, partial, mirror, ids, rows;
+    rx_extent unread; /* the records in `received` that rx_reducer_next_rows has not given */
+    size_t row_width;
     size_t *sizes;               /* for each place */
     rx_extent *sends, *receives; /* for each rank of a level */
 };
@@ -252,9 +254,13 @@ static void put_record(const rx_reducer *r, char *record, rx_table_rows rows, si
     encode(record + sizeof *rows.ids, rows.values + i * rows.width, rows.width, width_of(r->bf16));
 }
 
-static rx_table_rows read_records(rx_reducer *r, const char *records, size_t bytes, size_t width)
+rx_table_rows rx_reducer_next_rows(rx_reducer *r)
 {
-    size_t size = record_size(r, width), count = bytes / size;
+    size_t width = r->row_width, size = record_size(r, width);
+    size_t most = rx_ceil_div(r->group->device ? LARGE_PIECE : CACHED_PIECE, width);
+    size_t count = rx_min(r->unread.size / size, most);
+    const char *records = r->received.at + r->unread.start;
+    r->unread = (rx_extent){r->unread.start + count * size, r->unread.size - count * size};
     int32_t *ids = room(&r->ids, count * sizeof *ids);
     float *values = room(&r->rows, count * width * sizeof *values);
     for (size_t i = 0; i < count; i++, records += size) {
@@ -282,7 +288,7 @@ static size_t announce(rx_reducer *r)
     return most;
 }
 
-rx_table_rows rx_reducer_send_rows(rx_reducer *r, rx_table_rows rows)
+void rx_reducer_send_rows(rx_reducer *r, rx_table_rows rows)
 {
     size_t ranks = r->owners->size, size = record_size(r, rows.width);
     memset(r->sizes, 0, ranks * sizeof *r->sizes);
@@ -299,10 +305,11 @@ rx_table_rows rx_reducer_send_rows(rx_reducer *r, rx_table_rows rows)
     size_t most = announce(r), bytes = r->receives[ranks - 1].start + r->receives[ranks - 1].size;
     char *received = room(&r->received, bytes);
     rx_group_all_to_all(r->owners, received, r->receives, sent, r->sends, most);
-    return read_records(r, received, bytes, rows.width);
+    r->unread = (rx_extent){0, bytes};
+    r->row_width = rows.width;
 }
 
-rx_table_rows rx_reducer_gather_rows(rx_reducer *r, rx_table_rows rows, const size_t *counts)
+void rx_reducer_gather_rows(rx_reducer *r, rx_table_rows rows, const size_t *counts)
 {
     size_t ranks = r->owners->size, size = record_size(r, rows.width);
     for (size_t i = 0; i < ranks; i++) r->sizes[i] = counts[i] * size;
@@ -311,7 +318,8 @@ rx_table_rows rx_reducer_gather_rows(rx_reducer *r, rx_table_rows rows, const si
     rows.values = on_host(r, rows.values, rows.count * rows.width);
     for (size_t i = 0; i < rows.count; i++) put_record(r, mine + i * size, rows, i);
     share(r, wire);
-    return read_records(r, wire, bytes, rows.width);
+    r->unread = (rx_extent){0, bytes};
+    r->row_width = rows.width;
 }
 
 /* ---- Checkpoints ---- */
@@ -346,7 +354,7 @@ static void free_types(shard_types t)
 static rx_partition some_buckets(rx_partition p, size_t bucket)
 {
     size_t whole = p.slice * p.ranks;
-    p.count = rx_clipped(p.count, bucket * whole, rx_round_up(BROADCAST_PIECE, whole));
+    p.count = rx_clipped(p.count, bucket * whole, rx_round_up(LARGE_PIECE, whole));
     return p;
 }
 
@@ -383,8 +391,8 @@ void rx_reducer_scatter(rx_reducer *r, float *shard, const float *row, rx_partit
 
 void rx_reducer_broadcast(rx_reducer *r, float *values, const float *row, size_t count)
 {
-    for (size_t at = 0; at < count; at += BROADCAST_PIECE) {
-        size_t n = rx_min(BROADCAST_PIECE, count - at);
+    for (size_t at = 0; at < count; at += LARGE_PIECE) {
+        size_t n = rx_min(LARGE_PIECE, count - at);
         float *host = row ? (float *)row + at : landing(r, values + at, n);
         rx_group_broadcast(r->group, host, n * sizeof *host);
         deliver(r, values + at, host, n);

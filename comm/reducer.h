@@ -49,11 +49,14 @@ typedef struct {
     size_t count, width;
 } rx_table_rows;
 
-/* Both take rows in the back end's memory. They return rows on the host, in the order of the
- * senders' places, which last until the next of these two calls. The first sends each row to its
- * owner. The second sends all rows to all ranks, given each place's count. */
-rx_table_rows rx_reducer_send_rows(rx_reducer *r, rx_table_rows rows);
-rx_table_rows rx_reducer_gather_rows(rx_reducer *r, rx_table_rows rows, const size_t *counts);
+/* Both take rows in the back end's memory. The first sends each row to its owner. The second sends
+ * all rows to all ranks, given each place's count. */
+void rx_reducer_send_rows(rx_reducer *r, rx_table_rows rows);
+void rx_reducer_gather_rows(rx_reducer *r, rx_table_rows rows, const size_t *counts);
+
+/* Not collective. Gives the rows that the call before received, on the host and in the order of the
+ * senders' places: as many at a time as stay in the cache, and none after the last. */
+rx_table_rows rx_reducer_next_rows(rx_reducer *r);
 
 /* ---- Checkpoints, which are exact. `row` is on the first rank's host, and NULL on the others ----
  */

@@ -213,8 +213,8 @@ static void print_projection(const findings *f)
 {
     printf(
         "\nProjected, not measured: the speed-up of %s's steps on hosts that are each like one of\n"
-        "its ranks, at its batch size.\n\n%-10s",
-        f->run, "hosts");
+        "its ranks, at a batch of %.0f.\n\n%-10s",
+        f->run, f->cost.units, "hosts");
     for (size_t hosts = FEWEST_HOSTS; hosts <= MOST_HOSTS; hosts *= 2) printf("%7zu", hosts);
     named_link l;
     for (size_t i = 0; link_at(&l, f, i); i++) {

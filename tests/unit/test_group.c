@@ -167,20 +167,24 @@ static void rows_reach_their_owners_and_then_all(void **state)
             for (size_t j = 0; j < WIDTH; j++) values[mine.count][j] = value_of(rank, id + j);
             ids[mine.count++] = (int32_t)id;
         }
-        rx_table_rows owned = rx_reducer_send_rows(reducer, mine);
+        rx_reducer_send_rows(reducer, mine);
+        mine.count = 0;
+        for (rx_table_rows got; (got = rx_reducer_next_rows(reducer)).count;
+             mine.count += got.count) {
+            memcpy(ids + mine.count, got.ids, got.count * sizeof *ids);
+            memcpy(values + mine.count, got.values, got.count * sizeof *values);
+        }
         rx_group *owners = rx_reducer_owners(reducer);
-        for (size_t i = 0; i < owned.count; i++)
-            assert_int_equal((size_t)owned.ids[i] % size, rx_group_rank(owners));
-        memcpy(ids, owned.ids, owned.count * sizeof *ids);
-        memcpy(values, owned.values, owned.count * sizeof *values);
-        mine.count = owned.count;
+        for (size_t i = 0; i < mine.count; i++)
+            assert_int_equal((size_t)ids[i] % size, rx_group_rank(owners));
         size_t counts[MOST_RANKS];
         rx_group_counts(owners, counts, mine.count);
-        rx_table_rows all = rx_reducer_gather_rows(reducer, mine, counts);
+        rx_reducer_gather_rows(reducer, mine, counts);
 
         memset(values, 0, ROWS * sizeof *values);
-        for (size_t i = 0; i < all.count * WIDTH; i++)
-            values[all.ids[i / WIDTH]][i % WIDTH] += all.values[i];
+        for (rx_table_rows got; (got = rx_reducer_next_rows(reducer)).count;)
+            for (size_t i = 0; i < got.count * WIDTH; i++)
+                values[got.ids[i / WIDTH]][i % WIDTH] += got.values[i];
         for (size_t i = 0; i < (size_t)ROWS * WIDTH; i++) {
             float sum = 0;
             for (size_t r = 0; r < size; r++)

@@ -76,19 +76,14 @@ static rx_table_rows rows_of(const rx_sparse *rows)
     return (rx_table_rows){rows->ids.at, rows->room.data, rows->ids.count, rows->room.cols};
 }
 
-typedef struct {
-    rx_sparse *sum;
-    rx_table_rows received;
-} row_sum;
-
-static rx_status add_rows(rx_pass *pass, void *context, rx_error *err)
+static rx_status add_rows(rx_pass *pass, void *exchange, rx_error *err)
 {
-    const row_sum *job = context;
-    rx_table_rows rows = job->received;
-    if (!rows.count) return RX_OK;
-    return rx_sparse_add(job->sum, rows.ids,
-                         rx_pass_values(pass, rows.values, rows.count, rows.width), &pass->host,
-                         err);
+    rx_exchange *x = exchange;
+    for (rx_table_rows rows; (rows = rx_reducer_next_rows(x->reducer)).count;) {
+        rx_mat values = rx_pass_values(pass, rows.values, rows.count, rows.width);
+        RX_TRY(rx_sparse_add(&x->rows, rows.ids, values, &pass->host, err));
+    }
+    return RX_OK;
 }
 
 /* The sum of the rows, and then of each bucket from the last to the first once it is final. A rank
@@ -101,8 +96,8 @@ static void reduce_all(void *exchange)
         rx_table_rows mine = {.width = shard->table_weights.cols};
         if (x->gradient) mine = rows_of(x->gradient->words);
         rx_sparse_keep(&x->rows, 0);
-        row_sum job = {&x->rows, rx_reducer_send_rows(x->reducer, mine)};
-        x->status = rx_pass_run(&x->pass, add_rows, &job, &x->error);
+        rx_reducer_send_rows(x->reducer, mine);
+        x->status = rx_pass_run(&x->pass, add_rows, x, &x->error);
     }
     const float *dense = x->gradient ? x->gradient->dense.data : x->params->all.data;
     for (size_t b = rx_partition_buckets(shard->dense); b-- > 0;) {
@@ -187,11 +182,11 @@ void rx_exchange_apply(rx_exchange *x)
         k->leave(entered);
     }
     if (!shard->table.count) return;
-    rx_table_rows all = rx_reducer_gather_rows(x->reducer, rows_of(&x->rows), x->counts);
-    if (!all.count) return;
+    rx_reducer_gather_rows(x->reducer, rows_of(&x->rows), x->counts);
     uint64_t entered = k->enter();
-    k->scatter_add(shard->table_weights, rx_pass_values(&x->pass, all.values, all.count, all.width),
-                   all.ids);
+    for (rx_table_rows rows; (rows = rx_reducer_next_rows(x->reducer)).count;)
+        k->scatter_add(shard->table_weights,
+                       rx_pass_values(&x->pass, rows.values, rows.count, rows.width), rows.ids);
     k->leave(entered);
 }
 

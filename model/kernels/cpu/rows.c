@@ -40,8 +40,12 @@ void KERNEL(gather)(rx_mat y, rx_mat table, const int32_t *ids, size_t ways, rx_
 void KERNEL(scatter_add)(rx_mat table, rx_mat x, const int32_t *ids)
 {
     assert(x.cols == table.cols);
-    for (size_t i = 0; i < x.rows; i++)
+    for (size_t i = 0; i < x.rows; i++) {
+        /* A word table's rows are far away. */
+        for (size_t j = 0; i + 2 < x.rows && ids[i + 2] >= 0 && j < x.cols; j += 16)
+            __builtin_prefetch(rx_row(table, (size_t)ids[i + 2]) + j, 1);
         if (ids[i] >= 0) axpy(rx_row(table, (size_t)ids[i]), rx_row(x, i), 1, x.cols, true);
+    }
 }
 
 void KERNEL(dropout)(rx_mat x, const rx_dropout *mask)
