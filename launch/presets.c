@@ -57,8 +57,8 @@ static const struct {
     {NULL, PRETRAINED | LITTLE_DATA, "batch_size=16"},
     {"markers", BAGS, "level=bag bag_attention=true batch_size=16"},
     {"pairs", PRETRAINED | ALL_PAIRS, "batch_size=64"},
-    {"tagger", PRETRAINED, "batch_size=8"},
-    {"joint", PRETRAINED, "batch_size=8"},
+    {"tagger", PRETRAINED, "batch_size=8 word_shapes=true"},
+    {"joint", PRETRAINED, "batch_size=8 word_shapes=true"},
 };
 
 static rx_status unknown(const char *name, rx_error *err)

@@ -28,6 +28,7 @@ typedef enum { RX_FP32, RX_BF16, RX_INT16, RX_INT8, RX_BEST_PRECISION } rx_preci
       "pretrained: keep the embeddings and so many layers fixed") \
     X(real, head_rate, "1", "0..1e6", "pretrained: the heads' factor of the learning rate") \
     X(flag, typed_marks, "false", "", "pretrained: put the entities' types inside their marks") \
+    X(flag, word_shapes, "false", "", "pretrained: add an embedding of each word's letter case") \
     X(flag, bag_attention, "false", "", "Weigh a bag's sentences, instead of taking the best") \
     X(choice, level, "sentence", "sentence|bag", "Learn from single sentences or from bags") \
     X(count, word_size, "300", "1..4096", "Word embedding size, if DATA has no vectors") \

@@ -3,6 +3,8 @@
 #include "base/random.h"
 
 #include <ctype.h>
+#include <unictype.h>
+#include <unistr.h>
 
 enum { WORD_PIECES = 24, TYPE_PIECES = 6, MARK_PIECES = 2 }; /* the most that are kept of each */
 #define WINDOW_SEEDS (UINT64_C(1) << 59) /* counters under a text's key that nothing else uses */
@@ -10,15 +12,34 @@ enum { WORD_PIECES = 24, TYPE_PIECES = 6, MARK_PIECES = 2 }; /* the most that ar
 /* One text's pieces, and the positions among them that are wanted. */
 typedef struct {
     const rx_tokenizer *tokenizer;
-    int32_t *ids, *wanted;
+    int32_t *ids, *shapes, *wanted;
     size_t count, n_wanted;
     size_t pair[2]; /* from the first mark to the last; or both 0 */
 } cut_text;
 
+static int32_t shape_of(rx_word word)
+{
+    size_t upper = 0, lower = 0;
+    bool first = false;
+    for (size_t at = 0; at < word.size;) {
+        ucs4_t c;
+        size_t size = (size_t)u8_mbtouc(&c, (const uint8_t *)word.text + at, word.size - at);
+        upper += uc_is_upper(c);
+        lower += uc_is_lower(c);
+        first |= !at && upper;
+        at += size;
+    }
+    return !upper                ? RX_LOWER
+           : upper == 1 && first ? RX_CAPITALISED
+           : lower               ? RX_MIXED_CASE
+                                 : RX_UPPER;
+}
+
 static void add_word(cut_text *t, rx_word word, size_t most, bool wanted)
 {
     if (wanted) t->wanted[t->n_wanted++] = (int32_t)t->count;
-    t->count += rx_tokenizer_cut(t->tokenizer, t->ids + t->count, most, word, true);
+    size_t end = t->count + rx_tokenizer_cut(t->tokenizer, t->ids + t->count, most, word, true);
+    for (int32_t shape = shape_of(word); t->count < end;) t->shapes[t->count++] = shape;
 }
 
 /* A type such as STATE_OR_PROVINCE is read as the words "state or province". */
@@ -48,6 +69,7 @@ static cut_text cut(const rx_model *model, rx_pass *pass, const rx_example *e)
     const rx_sentence *s = e->sentence;
     size_t most = s->n_tokens * WORD_PIECES + (size_t)2 * (4 * MARK_PIECES + TYPE_PIECES);
     cut_text t = {model->pretrained.tokenizer, RX_TAKE(&pass->host, int32_t, most),
+                  RX_TAKE(&pass->host, int32_t, most),
                   .wanted = RX_TAKE(&pass->host, int32_t, s->n_tokens + 2)};
     int roles = model->shares_texts ? 0 : 2;
     bool marks_only = roles && model->network.pair_head->reads_marks;
@@ -111,6 +133,7 @@ static void add_windows(builder *b, const cut_text *t, size_t room, uint64_t key
                 p->ids[row] = !i              ? special.first
                               : i + 1 == size ? special.last
                                               : t->ids[start + i - 1];
+                p->shapes[row] = !i || i + 1 == size ? RX_LOWER : t->shapes[start + i - 1];
                 p->all.places[row] = (int32_t)i;
                 p->all.seeds[row] = seed + (uint32_t)i * 0xC2B2AE35U;
             }
@@ -136,6 +159,7 @@ rx_pieces rx_pieces_of(const rx_model *model, rx_pass *pass, const rx_microbatch
         add_windows(&counts, &cuts[i], room, 0);
     }
     builder b = {.pieces = {.ids = RX_TAKE(host, int32_t, counts.rows),
+                            .shapes = RX_TAKE(host, int32_t, counts.rows),
                             .rows = RX_TAKE(host, int32_t, counts.wanted)},
                  .keys = RX_TAKE(host, uint64_t, counts.windows)};
     rx_piece_rows *kinds[] = {&b.pieces.all, &b.pieces.wanted};

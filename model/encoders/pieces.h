@@ -11,6 +11,9 @@
 
 #include "model/network.h"
 
+/* A word has no capital, or starts with its only one, or has only capitals, or is mixed. */
+enum { RX_LOWER, RX_CAPITALISED, RX_UPPER, RX_MIXED_CASE, RX_SHAPES };
+
 /* Rows of pieces, window by window. The arrays are on the host. */
 typedef struct {
     rx_sequences windows;
@@ -20,7 +23,7 @@ typedef struct {
 
 typedef struct {
     rx_piece_rows all;
-    int32_t *ids; /* of all */
+    int32_t *ids, *shapes; /* of all; the latter is that of a piece's word */
     /* The pieces whose states the head reads: each word's first, or the two opening marks. */
     rx_piece_rows wanted;
     int32_t *rows; /* by wanted piece: its row among all */

@@ -23,7 +23,7 @@ typedef struct {
 } layer;
 
 typedef struct {
-    rx_mat positions, turns[2]; /* the latter for global and for local layers */
+    rx_mat positions, shapes, turns[2]; /* the latter for global and for local layers */
     norm norm;
     rx_linear projection;
     layer layers[RX_MOST_ENCODER_LAYERS];
@@ -102,8 +102,11 @@ static void declare(rx_model *model)
         declare_linear(&one->down, model, NAME("down"), width, c->inner);
         declare_norm(&one->norm2, model, NAME("norm2"), width);
     }
-    p->frozen = false;
     p->rate = (float)model->options.head_rate;
+    p->frozen = frozen;
+    rx_params_add(p, &l->shapes, model->options.word_shapes ? RX_SHAPES : 0, c->piece_size,
+                  (rx_initial){RX_CONSTANT, 0}, RX_FIXED, "shapes", "weight");
+    p->frozen = false;
 }
 
 static staged_rows stage_rows(rx_pass *pass, const rx_piece_rows *rows)
@@ -131,6 +134,9 @@ static rx_mat embed(const rx_model *model, rx_pass *pass, state *s)
     rx_embed(pass, s->embedding.sum, model->words, s->pieces.ids);
     if (l->positions.cols)
         pass->k->gather(s->embedding.sum, l->positions, s->all.places, 1, RX_ADD);
+    if (l->shapes.cols)
+        pass->k->gather(s->embedding.sum, l->shapes, rx_pass_ids(pass, s->pieces.shapes, rows), 1,
+                        RX_ADD);
     for (int local = 0; local < 2; local++) {
         s->turns[local] = rx_pass_matrix(pass, rows, l->turns[local].cols);
         rx_embed(pass, s->turns[local], l->turns[local], s->pieces.all.places);
@@ -159,6 +165,7 @@ static void embed_back(const rx_model *model, rx_pass *pass, const state *s, rx_
     pass->k->zero(dsum);
     join_back(pass, &s->embedding, dsum, s->embedded);
     rx_embed_back(pass, dsum, l->positions, s->pieces.all.places);
+    rx_embed_back(pass, dsum, l->shapes, s->pieces.shapes);
     rx_error ignored;
     rx_pass_require(
         pass, rx_sparse_add(&pass->word_gradients, s->pieces.ids, dsum, &pass->host, &ignored));
@@ -323,7 +330,7 @@ static void backward(const rx_model *model, rx_pass *pass, const rx_microbatch *
 }
 
 const rx_encoder rx_transformer = {sizeof(layers),
-                                   "freeze_layers head_rate typed_marks ",
+                                   "freeze_layers head_rate typed_marks word_shapes ",
                                    "path_size two_pairs mask ",
                                    declare,
                                    forward,

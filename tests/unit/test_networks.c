@@ -39,7 +39,7 @@ static const char *const variants[] = {
     "--architecture pcnn --encoder bert --freeze-layers 3",
     "--architecture tagger --encoder modern --freeze-layers 2",
     "--architecture pairs --encoder bert",
-    "--architecture joint --encoder bert",
+    "--architecture joint --encoder bert --word-shapes",
 };
 
 static bool finds_mentions(const char *variant)
