@@ -148,6 +148,8 @@ static void narrow_rows(rx_panels panels, vec *out, size_t wide, size_t column, 
         steps[i] = step_of_row(rx_row(rows, i), rows.cols, panels.arithmetic);
     for (size_t left = 0; left < rows.cols; left += values * WORDS) {
         size_t count = rx_min(values * WORDS, rows.cols - left);
+        for (size_t i = 0; i < count; i += values)
+            __builtin_prefetch(out + (left + i) / values * wide, 1, 2);
         for (size_t i = 0; i < rows.rows; i++)
             encode_any((char *)words[i], rx_row(rows, i) + left, count, (rx_row_scale){steps[i], 0},
                        panels.arithmetic);
@@ -193,6 +195,8 @@ static void measure_columns(float *steps, rx_mat b)
         store(steps + j, int16_step(load(steps + j, LANES), b.rows + 1), LANES);
 }
 
+enum { BAND = 16 }; /* rows that are read together, so that reading stays in order */
+
 INLINE void fill_band(rx_panels panels, rx_panel panel, rx_mat b, size_t top, size_t bottom,
                       const rx_arithmetic arithmetic)
 {
@@ -208,6 +212,7 @@ INLINE void fill_band(rx_panels panels, rx_panel panel, rx_mat b, size_t top, si
         }
         vec scale = bfloat ? (vec){0} : 1 / load(column_scales(panels) + column, LANES);
         for (size_t i = top; i < bottom; i += 2) {
+            __builtin_prefetch(out + (i + BAND) / 2 * panel.wide, 1, 2);
             vec second = i + 1 < bottom ? load(from + (i + 1) * b.stride, n) : (vec){0};
             out[i / 2 * panel.wide] =
                 (vec)((encode(load(from + i * b.stride, n), scale, bfloat) & 0xFFFF) |
@@ -218,7 +223,6 @@ INLINE void fill_band(rx_panels panels, rx_panel panel, rx_mat b, size_t top, si
 
 void KERNEL(pack_columns)(rx_panels panels, rx_mat b)
 {
-    enum { BAND = 16 }; /* rows that are read together, so that reading stays in order */
     assert(rx_values_in_word(panels.arithmetic) <= 2);
     if (panels.arithmetic > RX_BF16_PAIRS) measure_columns(column_scales(panels), b);
     for (size_t top = 0; top < b.rows; top += BAND)
