@@ -41,7 +41,7 @@ static struct {
 void mirror_open(const rx_kernels *k)
 {
     mirror.k = k;
-    mirror.host = mirror.host ? mirror.host : malloc(MIRROR_BYTES);
+    mirror.host = mirror.host ? mirror.host : aligned_alloc(64, MIRROR_BYTES);
     mirror.device = k->memory.alloc(MIRROR_BYTES);
     mirror.used = 0;
     REQUIRE(mirror.host && mirror.device, "out of memory");

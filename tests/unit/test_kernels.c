@@ -113,6 +113,187 @@ static void products_match_their_definition(void **state)
     }
 }
 
+/* Values that strain a narrow arithmetic: its sums, its scales, or a division by those. */
+typedef enum { RANDOM, ALL_LARGE, ALL_LOW, ONE_OUTLIER, ZEROS, DENORMALS, FILLINGS } filling;
+
+static rx_mat filled(size_t rows, size_t cols, filling kind)
+{
+    const float values[] = {[ALL_LARGE] = 3e12F, [ALL_LOW] = -7e12F, [DENORMALS] = 1e-41F};
+    rx_mat m = random_matrix(rows, cols);
+    for (size_t i = 0; i < rows && kind != RANDOM; i++) {
+        for (size_t j = 0; j < cols && kind != ONE_OUTLIER; j++) rx_row(m, i)[j] = values[kind];
+        if (kind == ONE_OUTLIER) rx_row(m, i)[i % cols] = 1e12F;
+    }
+    return m;
+}
+
+/* A row or a column of an operand. */
+typedef struct {
+    const float *data;
+    size_t count, stride;
+} line;
+
+static line row_of(rx_mat m, size_t i)
+{
+    return (line){rx_row(m, i), m.cols, 1};
+}
+
+static line column_of(rx_mat m, size_t j)
+{
+    return (line){m.data + j, m.rows, m.stride};
+}
+
+/* How far an integer arithmetic may move a value of the line: half a step, by cpu/gemm.h. */
+static double half_step(line x, rx_arithmetic arithmetic, bool weights)
+{
+    double squares = 0, low = 0, high = 0;
+    for (size_t i = 0; i < x.count; i++) {
+        double value = x.data[i * x.stride];
+        squares += value * value;
+        low = fmin(low, value);
+        high = fmax(high, value);
+    }
+    double step = arithmetic <= RX_BF16_PAIRS  ? 0
+                  : arithmetic < RX_INT8_PLAIN ? sqrt(squares) / 32000
+                  : !weights                   ? (high - low) / 254
+                  : arithmetic == RX_INT8_VNNI ? fmax(-low, high) / 127
+                                               : fmax(-low, high) / 63;
+    return 0.505 * step + 1e-21; /* a line of denormals counts as zeros */
+}
+
+typedef struct {
+    double value, error;
+} bounded;
+
+/* Adds a . b, from b's value `first` on, and the most that the arithmetic may be wrong by. */
+static bounded add_dot(bounded sum, line a, line b, size_t first, rx_arithmetic arithmetic)
+{
+    double da = half_step(a, arithmetic, false), db = half_step(b, arithmetic, true);
+    double relative = (double)(a.count + 4) * FLT_EPSILON + (arithmetic == RX_BF16_PAIRS) * 0x1p-7;
+    sum.error += (double)(a.count + 4) * FLT_EPSILON * fabs(sum.value);
+    for (size_t i = 0; i < a.count; i++) {
+        double x = a.data[i * a.stride], y = b.data[(first + i) * b.stride];
+        sum.value += x * y;
+        sum.error += relative * fabs(x * y) + da * fabs(y) + db * fabs(x) + da * db;
+    }
+    return sum;
+}
+
+static void expect_within(rx_mat m, size_t i, size_t j, bounded want)
+{
+    expect(m, i, j, want.value, want.error + 1e-30); /* denormals are flushed */
+}
+
+typedef struct {
+    rx_mat w, b, x, dy; /* given */
+    size_t first, top;  /* project_part's first column, and the second operand's first row */
+    rx_mat y, part, dx, dw, db;
+} product_case;
+
+static product_case run_products(const rx_kernels *k, product_case c)
+{
+    size_t n = c.x.rows;
+    c.y = copy_of(c.dy), c.part = copy_of(c.dy), c.dx = copy_of(c.x);
+    c.dw = copy_of(c.w), c.db = copy_of(c.b);
+    rx_packed layer = {c.w, c.b, .arithmetic = k->arithmetic};
+    layer.forward = floats(k->packed_size(&layer));
+    layer.backward = floats(k->packed_size(&layer));
+    uint64_t entered = k->enter();
+    k->pack_forward(&layer);
+    k->project(c.y, c.x, &layer);
+    if (k->arithmetic < RX_INT8_PLAIN) { /* which has no other product */
+        k->project_part(c.part, rx_cols(c.x, c.first, c.x.cols - c.first), &layer, c.first);
+        k->pack_backward(&layer);
+        k->project_back(c.dx, c.dy, &layer);
+        rx_operands both[] = {{&layer, .rows = c.top}, {&layer, .rows = n - c.top}};
+        for (size_t i = 0; i < 2; i++) {
+            size_t top = i * c.top, rows = both[i].rows;
+            both[i].packed = floats(k->operands_size(&layer, rows));
+            k->pack_operands(&both[i], c.db, rx_rows(c.dy, top, rows), rx_rows(c.x, top, rows));
+        }
+        for (size_t part = 0; part < 3; part++)
+            k->multiply_operands(c.dw, both, 2, part, 3, c.top % 2 ? RX_ADD : RX_SET);
+    }
+    k->leave(entered);
+    return c;
+}
+
+static void check_gradients(const product_case *c, rx_arithmetic a)
+{
+    size_t n = c->x.rows;
+    for (size_t i = 0; i < c->w.cols; i++) {
+        for (size_t r = 0; r < n; r++)
+            expect_within(c->dx, r, i,
+                          add_dot((bounded){0}, row_of(c->dy, r), column_of(c->w, i), 0, a));
+        for (size_t o = 0; o < c->w.rows; o++) {
+            bounded want = {.value = c->top % 2 ? AT(c->w, o, i) : 0};
+            for (size_t top = 0, rows = c->top; top < n; top += rows, rows = n - top)
+                want = add_dot(want, column_of(rx_rows(c->dy, top, rows), o),
+                               column_of(rx_rows(c->x, top, rows), i), 0, a);
+            expect_within(c->dw, o, i, want);
+        }
+    }
+    for (size_t o = 0; o < c->w.rows; o++)
+        expect_within(c->db, 0, o,
+                      add_dot((bounded){.value = AT(c->b, 0, o)}, column_of(c->dy, o),
+                              (line){&(float){1}, n, 0}, 0, RX_FLOATS));
+}
+
+static void expect_same_bits(rx_mat a, rx_mat b)
+{
+    assert_memory_equal(a.data, b.data, a.rows * a.stride * sizeof(float));
+}
+
+static void check_arithmetic(const rx_kernels *k, const size_t sizes[3], filling left,
+                             filling right)
+{
+    const size_t n = 1 + sizes[0], in = sizes[1], out = sizes[2];
+    const rx_arithmetic a = k->arithmetic;
+    product_case c = {filled(out, in, right),
+                      random_matrix(1, out),
+                      filled(n, in, left),
+                      filled(n, out, left),
+                      rx_rng_below(&random_numbers, in),
+                      .top = 1 + rx_rng_below(&random_numbers, n - 1)};
+    c = run_products(k, c);
+    for (size_t r = 0; r < n; r++)
+        for (size_t o = 0; o < out; o++) {
+            bounded bias = {.value = AT(c.b, 0, o)};
+            line part = row_of(rx_cols(c.x, c.first, in - c.first), r);
+            expect_within(c.y, r, o, add_dot(bias, row_of(c.x, r), row_of(c.w, o), 0, a));
+            if (a >= RX_INT8_PLAIN) continue;
+            expect_within(c.part, r, o,
+                          add_dot(c.first ? (bounded){0} : bias, part, row_of(c.w, o), c.first, a));
+        }
+    if (a < RX_INT8_PLAIN) check_gradients(&c, a);
+    if (a != RX_INT16_VNNI) return;
+    rx_kernels without = *k;
+    without.arithmetic = RX_INT16_PLAIN;
+    product_case plain = run_products(&without, c);
+    expect_same_bits(c.y, plain.y);
+    expect_same_bits(c.part, plain.part);
+    expect_same_bits(c.dx, plain.dx);
+    expect_same_bits(c.dw, plain.dw);
+}
+
+/* Also that int16 gives the same bits with VNNI as without. */
+static void products_stay_within_their_arithmetics_error(void **state)
+{
+    /* One side at a time is long enough for several sweeps, and for its sums to be at risk. */
+    for (size_t round = 0; round < (size_t)FILLINGS * FILLINGS + 12; round++) {
+        bool random = round >= (size_t)FILLINGS * FILLINGS;
+        size_t sizes[3];
+        for (size_t i = 0; i < 3; i++)
+            sizes[i] = 1 + rx_rng_below(&random_numbers, random ? 40 : 3);
+        size_t side = (round + round / FILLINGS) % 3;
+        sizes[side] = random ? 130 * (round % 8) + 1 : side == 1 ? RX_MOST_INT8_INPUTS : 1701;
+        check_arithmetic(*state, sizes, random ? RANDOM : (filling)(round % FILLINGS),
+                         random ? RANDOM : (filling)(round / FILLINGS));
+        mirror_close();
+        mirror_open(*state);
+    }
+}
+
 static double logistic(double x)
 {
     return 1 / (1 + exp(-x));
@@ -168,6 +349,12 @@ static void check_sequence(const lstm_case *c, size_t first, ptrdiff_t step, siz
     free(all);
 }
 
+static double lstm_tolerance(const rx_kernels *k)
+{
+    if (is_bf16(k) || k->arithmetic == RX_BF16_PAIRS) return 1e-2;
+    return k->arithmetic == RX_FLOATS ? 5e-6 : 2e-3;
+}
+
 static void check_lstm(const rx_kernels *k, size_t units, size_t count, size_t longest,
                        size_t directions, bool training)
 {
@@ -184,7 +371,7 @@ static void check_lstm(const rx_kernels *k, size_t units, size_t count, size_t l
         lstm_case *c = &cases[d];
         *c = (lstm_case){random_matrix(4 * units, units), random_matrix(1, 4 * units),
                          random_matrix(rows, 4 * units),  rx_cols(dh, d * units, units),
-                         rx_cols(h, d * units, units),    .tolerance = is_bf16(k) ? 1e-2 : 5e-6};
+                         rx_cols(h, d * units, units),    .tolerance = lstm_tolerance(k)};
         for (size_t i = 0; i < c->w.rows * c->w.stride; i++)
             c->w.data[i] *= 2 / sqrtf((float)units);
         rx_row(c->input, rows / 2)[2] = 1e4F; /* gates must saturate, not overflow */
@@ -709,6 +896,22 @@ static int tear_down(void **state)
 
 #define TEST(name) cmocka_unit_test_prestate_setup_teardown(name, set_up, tear_down, k)
 
+static int test_arithmetics(const rx_kernels *table)
+{
+    int failed = 0;
+    rx_kernels variant = *table, *k = &variant;
+    for (rx_arithmetic a = RX_FLOATS; a <= RX_INT8_VNNI; a++) {
+        if (!rx_cpu_can(table, a)) continue;
+        variant.arithmetic = a;
+        const struct CMUnitTest products[] = {TEST(products_stay_within_their_arithmetics_error)};
+        const struct CMUnitTest lstm[] = {TEST(lstm_matches_its_definition)};
+        printf("kernels: %s in %s (%d)\n", rx_kernels_name(k), rx_kernels_precision(k), a);
+        failed += cmocka_run_group_tests(products, NULL, NULL);
+        if (a != RX_FLOATS && a < RX_INT8_PLAIN) failed += cmocka_run_group_tests(lstm, NULL, NULL);
+    }
+    return failed;
+}
+
 int main(int argc, char **argv)
 {
     choose_back_ends(argc, argv);
@@ -732,6 +935,7 @@ int main(int argc, char **argv)
         };
         printf("kernels: %s\n", rx_kernels_name(k));
         failed += cmocka_run_group_tests(tests, NULL, NULL);
+        if (!rx_kernels_gpu(k)) failed += test_arithmetics(k);
     }
     return failed;
 }

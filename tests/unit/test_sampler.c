@@ -10,6 +10,7 @@
 #include <stdlib.h>
 
 enum { EXAMPLES = 40003, BAG = 3, BAGS = (EXAMPLES + BAG - 1) / BAG };
+enum { SENTENCES = 5000, PAIRS = SENTENCES / 5 * (1 + 3 + 6 + 10 + 15) }; /* two windows */
 
 static char folder[] = "/tmp/relix-test-XXXXXX";
 static rx_dataset *data;
@@ -21,11 +22,37 @@ static bool negative(size_t example)
     return example / BAG % 4 != 0;
 }
 
+/* Sentence i has 2 to 6 mentions, and all their pairs. Its first token is its number. */
+static size_t mentions_of(size_t sentence)
+{
+    return 2 + sentence % 5;
+}
+
+static void write_sentences(const char *path)
+{
+    FILE *file = fopen(path, "w");
+    for (size_t i = 0; i < SENTENCES; i++) {
+        fprintf(file, "{\"tokens\": [\"%zu\",\"a\",\"b\",\"c\",\"d\",\"e\"], \"entities\": [", i);
+        for (size_t m = 0; m < mentions_of(i); m++)
+            fprintf(file, "%s{\"start\": %zu, \"end\": %zu}", m ? ", " : "", m, m + 1);
+        fputs("], \"relations\": [{\"type\": \"near\", \"head\": 0, \"tail\": 1}]}\n", file);
+    }
+    fclose(file);
+}
+
+static void import(rx_dataset **to, const char *corpus)
+{
+    rx_path out = rx_path_of("%s.data", corpus);
+    rx_import_options options = {.train = {&corpus, 1}, .out = out.text};
+    ASSERT_OK(rx_import(&options, &test_error));
+    ASSERT_OK(rx_dataset_open(to, out.text, &test_error));
+}
+
 static int set_up(void **state)
 {
     (void)state;
     REQUIRE(mkdtemp(folder), "no temporary folder");
-    rx_path corpus = rx_path_of("%s/train.jsonl", folder), out = rx_path_of("%s/data", folder);
+    rx_path corpus = rx_path_of("%s/train.jsonl", folder);
     FILE *file = fopen(corpus.text, "w");
     for (size_t i = 0; i < EXAMPLES; i++)
         fprintf(file,
@@ -35,9 +62,7 @@ static int set_up(void **state)
                 negative(i) ? "NA" : "near");
     fclose(file);
     rx_mute_notes(true);
-    rx_import_options options = {.train = {&(const char *){corpus.text}, 1}, .out = out.text};
-    ASSERT_OK(rx_import(&options, &test_error));
-    ASSERT_OK(rx_dataset_open(&data, out.text, &test_error));
+    import(&data, corpus.text);
     return 0;
 }
 
@@ -164,6 +189,44 @@ static void each_epoch_has_all_positives_and_other_negatives(void **state)
     rx_sampler_destroy(sampler);
 }
 
+static void by_sentence_a_sentences_pairs_follow_one_another(void **state)
+{
+    (void)state;
+    rx_path corpus = rx_path_of("%s/sentences.jsonl", folder);
+    rx_dataset *sentences;
+    rx_sampler *sampler;
+    write_sentences(corpus.text);
+    import(&sentences, corpus.text);
+    ASSERT_OK(rx_sampler_create(&sampler, sentences, RX_BY_SENTENCE,
+                                &(rx_sampler_options){100, 1, 1}, &test_error));
+    assert_int_equal(rx_sampler_units(sampler), PAIRS);
+    size_t steps = rx_sampler_steps(sampler), starts[2];
+    for (size_t number = 0; number < 2; number++) {
+        uint16_t seen[SENTENCES] = {0}; /* a bit for each pair */
+        size_t runs = 0, neighbours = 0, last = SENTENCES;
+        for (size_t step = 1; step <= steps; step++) {
+            rx_global_batch batch;
+            ASSERT_OK(rx_sampler_batch(sampler, &batch, 1, number * steps + step, &test_error));
+            for (const rx_unit *u = batch.units; u < batch.units + batch.count; u++) {
+                size_t sentence = number_of(*u, 0), bit = 1U << rx_frame_pair(u->frame, u->first);
+                assert_false(seen[sentence] & bit);
+                seen[sentence] |= (uint16_t)bit;
+                if (!runs) starts[number] = sentence;
+                runs += sentence != last;
+                neighbours += sentence == last + 1;
+                last = sentence;
+            }
+        }
+        for (size_t i = 0; i < SENTENCES; i++)
+            assert_int_equal(seen[i], (1 << mentions_of(i) * (mentions_of(i) - 1) / 2) - 1);
+        assert_in_range(runs, SENTENCES, SENTENCES + steps); /* only a batch's end cuts one */
+        assert_in_range(neighbours, 0, 20);
+    }
+    assert_int_not_equal(starts[0], starts[1]);
+    rx_sampler_destroy(sampler);
+    rx_dataset_close(sentences);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -171,6 +234,7 @@ int main(void)
         cmocka_unit_test(the_order_depends_on_seed_and_step_alone),
         cmocka_unit_test(pools_put_like_lengths_together),
         cmocka_unit_test(each_epoch_has_all_positives_and_other_negatives),
+        cmocka_unit_test(by_sentence_a_sentences_pairs_follow_one_another),
     };
     return cmocka_run_group_tests(tests, set_up, tear_down);
 }
