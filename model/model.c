@@ -68,6 +68,10 @@ static rx_status build(rx_model *model, const rx_dataset *data, const rx_model *
         (network.mention_head ? RX_NEEDS_TYPES : 0U) | (network.pair_head ? RX_NEEDS_LABELS : 0U);
     RX_TRY(
         rx_vocabulary_build(&model->vocabulary, info, from ? &from->vocabulary : NULL, needs, err));
+    if (network.mention_head)
+        RX_TRY(rx_affixes_learn(&model->vocabulary.affixes,
+                                pretrained ? NULL : &model->vocabulary.words,
+                                from ? &from->vocabulary.affixes : NULL, data, err));
     if (pretrained)
         RX_TRY(from ? rx_pretrained_copy(&model->pretrained, &from->pretrained, err)
                     : rx_pretrained_open(&model->pretrained, model->options.encoder, err));

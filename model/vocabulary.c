@@ -90,6 +90,7 @@ void rx_vocabulary_store(json_object *metadata, const rx_vocabulary *vocabulary)
     if (vocabulary->symmetric.words.count)
         rx_metadata_set_table(metadata, "symmetric", &vocabulary->symmetric);
     if (vocabulary->types.words.count) rx_metadata_set_table(metadata, "types", &vocabulary->types);
+    rx_affixes_store(metadata, &vocabulary->affixes);
     rx_metadata_set_table(metadata, "labels", &vocabulary->labels);
     rx_json_set_text(metadata, "has_negative", vocabulary->has_negative ? "true" : "false");
     rx_json_set_text(metadata, "inverse", vocabulary->inverse ? "true" : "false");
@@ -117,6 +118,7 @@ rx_status rx_vocabulary_restore(rx_vocabulary *vocabulary, json_object *metadata
     if (labels_are_types || rx_json_get_text(metadata, "types"))
         RX_TRY(rx_metadata_get_table(&vocabulary->types, metadata,
                                      labels_are_types ? "labels" : "types", err));
+    RX_TRY(rx_affixes_restore(&vocabulary->affixes, metadata, err));
     RX_TRY(rx_metadata_get_table(&vocabulary->labels, metadata, "labels", err));
     RX_TRY(rx_metadata_get_table(&vocabulary->tags, metadata, "tags", err));
     return rx_metadata_get_table(&vocabulary->words, metadata, "words", err);
@@ -130,6 +132,7 @@ void rx_vocabulary_free(rx_vocabulary *vocabulary)
     rx_table_free(&vocabulary->pages);
     rx_table_free(&vocabulary->symmetric);
     rx_table_free(&vocabulary->types);
+    rx_affixes_free(&vocabulary->affixes);
 }
 
 static size_t relations_of(const rx_vocabulary *vocabulary)

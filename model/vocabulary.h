@@ -4,16 +4,16 @@
  * in text order has one more class for each relation, which is that relation running backwards. */
 #pragma once
 
-#include "base/json.h"
-#include "shards/store/dataset.h"
+#include "model/affixes.h"
 
 enum { RX_UNKNOWN = 0 }; /* the first word, and the first tag */
 
 typedef struct {
     rx_table words, tags, labels;
-    rx_table pages; /* the keys of shards/vectors/entity_vectors.h, after one for the unknown; or
-                       empty */
+    /* The keys of shards/vectors/entity_vectors.h, after one for the unknown; or empty. */
+    rx_table pages;
     rx_table types; /* of the entities that it learnt from; a tagger has them as its labels too */
+    rx_affixes affixes; /* at which it cuts words, if it finds entities */
     rx_table symmetric; /* the relations that have no direction */
     bool has_negative;  /* label 0 is the negative one */
     bool inverse;       /* it has the backward classes */

@@ -70,13 +70,6 @@ static rx_status find_mentions(rx_batch *batch, rx_worker *worker, rx_error *err
     if (!batch->sentences) return RX_NO_MEMORY(err, "sentences");
     RX_TRY(rx_tag(&worker->taggers, batch->sentences, &batch->scores, batch->given,
                   batch->n_sentences, worker->tick, &batch->arena, err));
-    /* Where a sentence has lost its tokens' places in its text, both sides count tokens. */
-    for (size_t i = 0; i < batch->n_sentences; i++) {
-        rx_sentence *s = &batch->given[i];
-        if (!s->text.text || batch->sentences[i].places) continue;
-        for (size_t m = 0; m < s->n_mentions; m++) s->mentions[m].given = s->mentions[m].tokens;
-        s->text = rx_word_of(NULL);
-    }
     const rx_ensemble *relations = worker->relations.ensemble;
     return relations && !relations->vocabulary->inverse ? add_turned_pairs(batch, err) : RX_OK;
 }

@@ -32,8 +32,9 @@ static rx_status prepare(void *context, rx_error *err)
     for (size_t i = 0; i < j->count; i++) {
         rx_sentence *s = &j->found[i];
         *s = j->given[i];
-        s->n_mentions = s->n_pairs = 0;
         if (!s->error) RX_TRY(rx_ensemble_check(j->ensemble, s, j->arena, err));
+        if (!s->error) RX_TRY(rx_affixes_cut(&j->ensemble->vocabulary->affixes, s, j->arena, err));
+        s->n_mentions = s->n_pairs = 0;
         if (s->error) continue;
         tokens[j->work.count] = (uint32_t)s->n_tokens;
         j->examples[j->work.count++] = (rx_example){.sentence = s};
@@ -92,18 +93,23 @@ static bool has_own_tags(const rx_sentence *s, rx_arena *arena)
     return false;
 }
 
-/* Where the input gave text, offsets count its code points. */
-static void place_in_text(rx_mention *m, const rx_sentence *s, rx_arena *arena)
+/* As a record would give it: by code points if there is text, and otherwise by tokens. */
+static rx_raw_mention stated(const rx_found_mention *m, const rx_sentence *s,
+                             const rx_vocabulary *vocabulary)
 {
-    size_t begin = s->places[m->tokens.begin].begin, end = s->places[m->tokens.end - 1].end;
-    m->given = (rx_span){(uint32_t)rx_code_points(s->text.text, begin),
-                         (uint32_t)rx_code_points(s->text.text, end)};
-    m->name = rx_tidy(rx_slice(s->text.text + begin, end - begin), arena);
+    const char *type = vocabulary->typed ? vocabulary->types.words.at[m->type].text : NULL;
+    size_t begin = m->tokens.begin, end = m->tokens.end;
+    if (s->places) {
+        begin = rx_code_points(s->text.text, s->places[begin].begin);
+        end = rx_code_points(s->text.text, s->places[end - 1].end);
+    }
+    return (rx_raw_mention){
+        .type = rx_word_of(type), .placed = true, .begin = (int64_t)begin, .end = (int64_t)end};
 }
 
+/* Makes the sentence what a reader would make of a record with the mentions found. */
 static void add_mentions(const job *j, size_t example, rx_sentence *s, const rx_sentence *given)
 {
-    const rx_vocabulary *vocabulary = j->ensemble->vocabulary;
     rx_found found = vote(j, example);
     if (found.count > RX_MOST_MENTIONS) {
         rx_sentence_reject(
@@ -111,16 +117,14 @@ static void add_mentions(const job *j, size_t example, rx_sentence *s, const rx_
                                found.count, RX_MOST_MENTIONS));
         return;
     }
-    rx_raw_record raw = {.arena = j->arena, .tokens = {s->tokens, s->n_tokens}, .all_pairs = true};
+    rx_raw_record raw = {.arena = j->arena, .all_pairs = true};
+    if (s->places)
+        raw.text = s->text;
+    else
+        raw.tokens = (rx_words){s->tokens, s->n_tokens};
     rx_raw_record_reserve(&raw, found.count, 0);
-    for (const rx_found_mention *m = found.mentions; m < found.mentions + found.count; m++)
-        rx_raw_record_add_mention(
-            &raw, (rx_raw_mention){.type = rx_word_of(vocabulary->typed
-                                                          ? vocabulary->types.words.at[m->type].text
-                                                          : NULL),
-                                   .placed = true,
-                                   .begin = m->tokens.begin,
-                                   .end = m->tokens.end});
+    for (size_t m = 0; m < found.count; m++)
+        rx_raw_record_add_mention(&raw, stated(&found.mentions[m], s, j->ensemble->vocabulary));
     rx_sentence made;
     rx_raw_record_finish(&made, &raw);
     if (made.error) {
@@ -128,18 +132,25 @@ static void add_mentions(const job *j, size_t example, rx_sentence *s, const rx_
         return;
     }
     assert(made.n_mentions == found.count);
+    bool joint = j->ensemble->traits.scores_pairs;
+    if (s->places && !joint) { /* a relation model knows words that only mentions have cut */
+        s->n_tokens = made.n_tokens;
+        s->tokens = made.tokens;
+        s->places = made.places;
+        rx_carry_context(s, given, j->arena);
+    }
     s->n_mentions = made.n_mentions;
     s->mentions = made.mentions;
     s->n_pairs = made.n_pairs;
     s->pairs = made.pairs;
     s->all_pairs = true;
     s->labelled = false;
-    if (!has_own_tags(given, j->arena)) s->ner = made.ner;
+    if (!joint && !has_own_tags(given, j->arena)) s->ner = made.ner;
     for (size_t m = 0; m < s->n_mentions; m++) {
         s->mentions[m].score = found.mentions[m].score;
-        if (s->places) place_in_text(&s->mentions[m], s, j->arena);
+        if (joint) s->mentions[m].tokens = found.mentions[m].tokens;
     }
-    if (j->ensemble->models[0]->network.pair_head) rx_pair_in_both_orders(s, j->arena);
+    if (joint) rx_pair_in_both_orders(s, j->arena);
 }
 
 /* One model has scored its pairs already. An ensemble's members must score those that were voted.

@@ -6,6 +6,7 @@
 /* Makes found[i] the sentence given[i] with the mentions that most of the ensemble's members find,
  * all pairs of them, and no labels. It borrows from given[i], and the rest is in the arena. A
  * sentence that was rejected stays so, and one that lacks what a member needs becomes so.
+ * The members read text as model/affixes.h cuts it. A tagger then leaves it cut at its mentions.
  *
  * A model that also scores pairs sets *scores: a row of the ensemble's raw scores for each pair of
  * each good sentence in turn. Any other leaves it NULL. */

@@ -131,8 +131,8 @@ typedef enum {
     RX_IN_BAGS,
 } rx_detail;
 
-/* Reads a frame into the arena, and verifies its checksum. Entity vectors are found by name, so
- * DATA that has them always gives the origin. */
+/* Reads a frame into the arena, and verifies its checksum. DATA always gives the origin if it is
+ * read by sentence, for the text, or has entity vectors, which are found by name. */
 rx_status rx_frame_load(rx_frame *frame, const rx_dataset *data, rx_split split, size_t index,
                         rx_detail detail, rx_arena *arena, rx_error *err);
 

@@ -215,9 +215,10 @@ static rx_status load_frame(rx_frame *frame, const rx_dataset *data, rx_split sp
 {
     body *b = RX_TAKE(arena, body, 1);
     if (!b) return RX_NO_MEMORY(err, "a frame");
-    RX_TRY(load_body(b, data, rx_shard_of(split, RX_KEPT), index,
-                     detail == RX_IN_BAGS && !data->by_sentence,
-                     detail == RX_WITH_ORIGIN || data->manifest.info.wikipedia_size, arena, err));
+    RX_TRY(load_body(
+        b, data, rx_shard_of(split, RX_KEPT), index, detail == RX_IN_BAGS && !data->by_sentence,
+        detail == RX_WITH_ORIGIN || data->by_sentence || data->manifest.info.wikipedia_size, arena,
+        err));
     return rx_guard(arena, plan, &(planning){frame, b, arena}, err);
 }
 

@@ -46,6 +46,7 @@ rx_status rx_instances_build(rx_instances *l, const rx_global_batch *batch, cons
                              uint64_t key, rx_error *err)
 {
     l->all.count = l->candidates.count = l->targets.count = l->merits.count = l->sentences = 0;
+    l->affixes = model->network.mention_head ? &model->vocabulary.affixes : NULL;
     for (size_t u = 0; u < batch->count; u++) {
         const rx_unit *unit = &batch->units[u];
         rx_instance instance = {.frame = unit->frame,
@@ -103,6 +104,7 @@ static rx_status fetch(void *context, size_t index, rx_example *example, rx_aren
         if (!(s = bag)) return RX_NO_MEMORY(err, "a sentence");
         for (size_t i = 0; i <= instance->others; i++)
             RX_TRY(rx_frame_sentence(bag + i, instance->frame, instance->example + i, arena, err));
+        if (l->affixes) RX_TRY(rx_affixes_cut(l->affixes, bag, arena, err));
     }
     size_t pair = rx_frame_pair(instance->frame, instance->example);
     *example = (rx_example){s,

@@ -30,6 +30,7 @@ typedef struct {
     RX_ARRAY(uint32_t) targets;
     RX_ARRAY(float) merits, scores;
     size_t sentences;
+    const rx_affixes *affixes; /* the model's if it finds mentions, and otherwise NULL */
 
     /* This rank's share of the list that was dealt last. */
     const rx_instance *dealt;
