@@ -140,6 +140,13 @@ static rx_status complete(rx_recipe *recipe, rx_options *set, const char *name,
     return take_settings(set, c->init, err);
 }
 
+/* relix 0.1 took any option with any preset, and its config.json lists them all, but no encoder. */
+static bool has_first_config(const rx_options *set)
+{
+    return rx_options_source(set, "wikipedia_size") == RX_FROM_FILE &&
+           rx_options_source(set, "encoder") != RX_FROM_FILE;
+}
+
 /* A flag is refused if the model cannot use it. A --config file may be a whole config.json, so
  * there it is refused only with a value that the run would not have had anyway. */
 static rx_status refuse_unused(const rx_recipe *recipe, const rx_options *set, const char *name,
@@ -159,7 +166,8 @@ static rx_status refuse_unused(const rx_recipe *recipe, const rx_options *set, c
         rx_option_source source = rx_options_source(set, key);
         if (s != RX_OK || source < RX_FROM_FILE || rx_model_options_use(&recipe->model, key))
             continue;
-        if (source == RX_FROM_FILE && json_object_equal(value, json_object_object_get(usual, key)))
+        if (source == RX_FROM_FILE &&
+            (has_first_config(set) || json_object_equal(value, json_object_object_get(usual, key))))
             continue;
         rx_path flag = rx_path_of("--%s", key);
         for (char *at = flag.text; (at = strchr(at, '_'));) *at = '-';
@@ -182,6 +190,7 @@ rx_status rx_preset_apply(rx_recipe *recipe, rx_options *set, const char *name,
     if (encoder != own && (!encoder || !own || strcmp(encoder, own) != 0))
         return RX_FAIL(err, RX_EINPUT,
                        "the --init model has an encoder of its own; leave out --encoder");
+    RX_TRY(rx_model_options_check(&recipe->model, err));
     RX_TRY(refuse_unused(recipe, set, name, c, err));
     if (!c->init) rx_model_options_fit(&recipe->model, c->data, false);
     return RX_OK;

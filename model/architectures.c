@@ -36,6 +36,14 @@ bool rx_model_options_find_mentions(const rx_model_options *options)
     return rx_network_of(options).mention_head != NULL;
 }
 
+rx_status rx_model_options_check(const rx_model_options *options, rx_error *err)
+{
+    rx_network n = rx_network_of(options);
+    if (!n.pair_head || !n.pair_head->reads_marks || n.encoder == &rx_transformer) return RX_OK;
+    return RX_FAIL(err, RX_EINPUT,
+                   "markers need a pretrained encoder, such as --encoder all-MiniLM-L6-v2");
+}
+
 static bool lists(const char *keys, const char *key)
 {
     size_t size = strlen(key);
@@ -129,9 +137,7 @@ rx_status rx_model_declare(rx_model *model, rx_error *err)
     rx_model_options *o = &model->options;
     trim(o);
     rx_network n = model->network = rx_network_of(o);
-    if (n.pair_head && n.pair_head->reads_marks && n.encoder != &rx_transformer)
-        return RX_FAIL(err, RX_EINPUT,
-                       "markers need a pretrained encoder, such as --encoder all-MiniLM-L6-v2");
+    RX_TRY(rx_model_options_check(o, err));
     if (n.mention_head && !model->vocabulary.types.words.count)
         return RX_FAIL(err, RX_EINPUT, "the model has no types of entities to find");
     if (o->freeze_layers > model->pretrained.config.layers)

@@ -94,6 +94,9 @@ typedef struct {
 /* The parts that the options name. */
 rx_network rx_network_of(const rx_model_options *options);
 
+/* Fails if their heads cannot run on their encoder. */
+rx_status rx_model_options_check(const rx_model_options *options, rx_error *err);
+
 typedef enum { RX_SOFTMAX_LOSS, RX_MARGIN_LOSS, RX_SIGMOID_LOSS } rx_loss;
 
 struct rx_model {

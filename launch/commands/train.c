@@ -78,6 +78,9 @@ static rx_status read_options(training *t, rx_call *call, rx_error *err)
 
 static rx_status open_data(training *t, const rx_call *call, rx_error *err)
 {
+    if (t->place.precision == RX_INT8)
+        return RX_FAIL(err, RX_EINPUT,
+                       "--precision int8 is for prediction; train with auto or fp32");
     rx_place_options here = rx_place_here(t->place, call->world);
     RX_TRY(rx_kernels_choose(&t->run.kernels, &here, err));
     t->run.threads = here.threads;

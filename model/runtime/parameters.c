@@ -90,9 +90,7 @@ rx_status rx_params_allocate(rx_params *p, bool training, rx_error *err)
 {
     const rx_kernels *k = p->k;
     if (p->out_of_memory) return RX_NO_MEMORY(err, "the list of tensors");
-    if (training && rx_values_in_word(k->arithmetic) == 4)
-        return RX_FAIL(err, RX_EINPUT,
-                       "--precision int8 is for prediction; train with auto or fp32");
+    assert(!training || rx_values_in_word(k->arithmetic) < 4); /* int8 has no backward products */
     size_t floats = 0, copies = 0;
     for (size_t i = 0; i < p->tensors.count; i++)
         floats += rx_round_up(size_of(&p->tensors.at[i]), LINE);

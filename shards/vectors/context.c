@@ -33,7 +33,9 @@ static rx_status find_tensors(rx_context *c, const rx_safetensors *file, rx_erro
     if (c->size > RX_MOST_CONTEXT_SIZE)
         return RX_FAIL(err, RX_EINPUT, "%s: the vectors are larger than the limit of %d numbers",
                        c->name.text, RX_MOST_CONTEXT_SIZE);
-    if (!c->size || c->vectors.dtype > RX_DTYPE_BF16)
+    json_object *shape =
+        json_object_object_get(json_object_object_get(file->header, "vectors"), "shape");
+    if (!c->size || c->vectors.dtype > RX_DTYPE_BF16 || json_object_array_length(shape) != 2)
         return refuse(file, "vectors", "F16, BF16 or F32 [tokens, size]", err);
     if (!offsets.cols || offsets.dtype != RX_DTYPE_I64)
         return refuse(file, "offsets", "I64 [sentences + 1]", err);
