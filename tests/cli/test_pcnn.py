@@ -10,12 +10,12 @@ from safetensors.numpy import load_file
 from harness import json_lines, relix
 from runs import distance, few_sentences, make_data, result, train, weights
 
-PCNN = ["--preset", "pcnn-att", "--filters", 21]
+PCNN = ["--preset", "pcnn-att", "--filters", 21, "--precision", "fp32"]
 
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
-    return make_data(tmp_path_factory.mktemp("pcnn"), train=200, bag_size=few_sentences)
+    return make_data(tmp_path_factory.mktemp("pcnn"), train=200, dev=0, bag_size=few_sentences)  # uncalibrated
 
 
 def softmax(x):

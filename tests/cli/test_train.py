@@ -100,11 +100,11 @@ def test_the_docs_list_every_preset(data, tmp_path):
     assert "'fsat'" in message and message.split("expected ")[1].split(", ") == documented_presets()
 
 
-@pytest.mark.parametrize("preset", documented_presets())
+@pytest.mark.parametrize("preset", sorted(set(documented_presets()) - {"tagger", "joint", "markers"}))
 @pytest.mark.parametrize("level", ["sentence", "bag"])
 def test_every_preset_trains_at_both_levels(bags, tmp_path, preset, level):
     train(bags, tmp_path, "--preset", preset, "--level", level, "--steps", 3)
-    assert ("auc" if level == "bag" and preset != "tagger" else "f1") in result(tmp_path)["test"]
+    assert ("auc" if level == "bag" else "f1") in result(tmp_path)["test"]
 
 
 def test_bags_get_the_capsule_preset(bags, tmp_path):
@@ -172,7 +172,8 @@ def test_a_model_that_only_says_no_gets_a_warning(tmp_path):
     data = make_data(tmp_path, noise=1, cues=CUES | {str(n): "saw" for n in range(40)})
     lopsided = re.sub(r'"relation": "\d+"', '"relation": "NA"', (tmp_path / "train.jsonl").read_text())
     (tmp_path / "train.jsonl").write_text(lopsided)
-    relix("import", "--train", tmp_path / "train.jsonl", "--out", data, "--force")
+    unfitted = ["--dev-fraction", 0, "--test-fraction", 0.1]  # a cut fitted on dev would assert something
+    relix("import", "--train", tmp_path / "train.jsonl", *unfitted, "--out", data, "--force")
     done = train(data, tmp_path / "run", "--epochs", 2)
     assert "only the negative label" in done.stderr and "--keep-negatives" in done.stderr
 

@@ -2,10 +2,13 @@
 
 import json
 import random
+from pathlib import Path
 
+import numpy as np
 import pytest
 
 from harness import json_lines, relix, write_lines
+from numpy_models import Model
 from package import load, needs_plain_build
 from runs import assert_trains_like_any_model, train
 
@@ -83,6 +86,24 @@ def test_a_couple_with_an_unknown_entity_is_scored_pair_by_pair(folder):
     record["vertexSet"][2]["kbID"] = "unheard of"
     alone = relix("predict", folder / "run", "--scores", stdin=json.dumps(record)).stdout
     assert relix("predict", folder / "run", "--scores", "--kg", folder / "kg", stdin=json.dumps(record)).stdout == alone
+
+
+def test_the_network_matches_its_definition_alone_and_in_couples(tmp_path: Path) -> None:
+    lines = write_lines(tmp_path / "train", records(20, 0))
+    relix("import", "--train", lines, "--dev-fraction", 0, "--out", tmp_path / "data")  # so it is not calibrated
+    train(tmp_path / "data", tmp_path / "run", *PAIRS, "--steps", 10)
+    model, sentences = Model(tmp_path / "run"), json_lines(lines.read_text())
+    for flags in ([], ["--kg", write_graph(tmp_path / "kg")]):
+        answers = json_lines(
+            relix("predict", tmp_path / "run", lines, "--scores", "--precision", "fp32", *flags).stdout
+        )
+        assert len(answers) == 40
+        for i, answer in enumerate(answers):
+            own, other = ([0, 1], [2, 3])[:: -1 if i % 2 else 1]
+            wanted = model.capsules(sentences[i // 2]["tokens"], own + other if flags else own)
+            found = np.array([answer["scores"][label] for label in model.labels])
+            kept = found > 0  # of two sure relations, the other pair's gets 0
+            assert found[kept] == pytest.approx(wanted[kept], abs=1e-5) and (~kept).sum() <= len(flags) / 2
 
 
 def test_it_spreads_over_ranks_resumes_and_votes(folder, tmp_path):
