@@ -3,7 +3,9 @@
 #include "base/system.h"
 #include "comm/job.h"
 #include "launch/command.h"
+#include "launch/python.h"
 #include "model/options.h"
+#include "shards/io/byte_source.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -76,6 +78,7 @@ int main(int argc, char **argv)
     if (strcmp(argv[1], "--version") == 0) return call.rank == 0 && puts("relix " RX_VERSION) < 0;
 
     signal(SIGXFSZ, SIG_IGN); /* a limit on file size is then a write error like a full disk */
+    rx_byte_source_set_converter(rx_convert_in_python);
     rx_error err = {0};
     rx_status s = find_command(&call.command, argv[1], &err);
     if (s == RX_OK) s = run_command(&call, &err);

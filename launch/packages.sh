@@ -3,7 +3,7 @@
 
 libraries=(
     libarchive-dev libcmocka-dev libcsv-dev libicu-dev libjson-c-dev libprotobuf-c-dev
-    librandom123-dev libserd-dev libunistring-dev libxxhash-dev libyajl-dev libzstd-dev
+    librandom123-dev libserd-dev libunistring-dev libxxhash-dev libyajl-dev libzstd-dev zlib1g-dev
     protobuf-c-compiler protobuf-compiler
 )
 

@@ -126,3 +126,12 @@ rx_status rx_call_python(const char *const *words, int output, rx_error *err)
     close(cause_fd);
     return s;
 }
+
+rx_status rx_convert_in_python(const char *path, const char *name, int output, rx_error *err)
+{
+    rx_status s = rx_call_python((const char *[]){"rows", path, name, NULL}, output, err);
+    if (s == RX_OK || s == RX_EINPUT) return s;
+    rx_error_prefix(
+        err, "%s is a workbook or a Parquet file; save it as CSV, or let Python read it", name);
+    return RX_EINPUT;
+}

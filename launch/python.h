@@ -13,3 +13,6 @@ rx_status rx_run_in_python(rx_call *call, rx_error *err);
  * arguments, and end with NULL. Its standard output goes to the descriptor `output`, and its
  * progress to standard error. If it fails, `err` has its message, which it has not printed. */
 rx_status rx_call_python(const char *const *words, int output, rx_error *err);
+
+/* Turns a workbook or a Parquet file into text: an rx_converter (shards/io/byte_source.h). */
+rx_status rx_convert_in_python(const char *path, const char *name, int output, rx_error *err);

@@ -9,8 +9,8 @@ relix_status relix_records_open(rx_reader **out, const char *path, const char *f
                                 relix_error *error)
 {
     rx_error err;
-    rx_status s =
-        rx_reader_open(out, path, &(rx_reader_options){.format = format, .bare = true}, &err);
+    rx_status s = rx_reader_open(
+        out, path, &(rx_reader_options){.format = format, .bare = true, .whole_texts = true}, &err);
     return rx_publish(s, &err, error);
 }
 

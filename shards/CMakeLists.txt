@@ -1,5 +1,6 @@
 relix_find(protobuf-c protobuf-c/protobuf-c.h protobuf-c)
 relix_find(zstd zstd.h zstd)
+relix_find(zlib zlib.h z)
 relix_find(archive archive.h archive)
 relix_find(unistring uniwbrk.h unistring)
 relix_find(yajl yajl/yajl_parse.h yajl)
@@ -22,4 +23,4 @@ target_sources(rx_shards PRIVATE "${generated}/instance.pb-c.c")
 target_include_directories(rx_shards SYSTEM PRIVATE "${generated}")
 target_link_libraries(rx_shards PUBLIC rx_base
                       PRIVATE dep::protobuf-c dep::zstd dep::archive dep::unistring dep::yajl dep::csv
-                              dep::icu dep::serd-0)
+                              dep::icu dep::zlib dep::serd-0)

@@ -8,6 +8,7 @@ import sys
 from relix.errors import Error, InputError
 
 NEEDS = {
+    "rows": "openpyxl pyarrow",
     "report": "matplotlib jinja2",
     "annotate": "spacy",
     "embed": "numpy torch transformers",

@@ -1,12 +1,14 @@
 #include "shards/corpus/raw_record.h"
 
+#include "shards/corpus/align.h"
 #include "shards/text/text.h"
 
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { MOST_LINKS = RX_MOST_MENTIONS * RX_MOST_MENTIONS };
+/* Formats that list pairs repeat their mentions, which are counted exactly once merged. */
+enum { MOST_LISTED = 16 * RX_MOST_MENTIONS, MOST_LINKS = RX_MOST_MENTIONS * RX_MOST_MENTIONS };
 
 void rx_reject(rx_raw_record *raw, const char *format, ...)
 {
@@ -19,38 +21,57 @@ void rx_reject(rx_raw_record *raw, const char *format, ...)
     raw->error = rx_arena_text(raw->arena, reason, strlen(reason));
 }
 
-void rx_reject_bare(rx_raw_record *raw)
-{
-    rx_reject(raw, "the record marks no entities, so mentions or a tagger are needed");
-}
-
 static void reject_crowd(rx_raw_record *raw)
 {
     rx_reject(raw, "the sentence has more than the limit of %d mentions", RX_MOST_MENTIONS);
 }
 
+static bool within_limits(rx_raw_record *raw, size_t mentions, size_t links)
+{
+    if (mentions > MOST_LISTED) reject_crowd(raw);
+    if (links > MOST_LINKS)
+        rx_reject(raw, "the sentence has more than the limit of %d relations", MOST_LINKS);
+    return mentions <= MOST_LISTED && links <= MOST_LINKS;
+}
+
+/* The `count` items, in an array with room for `needed`. */
+static void *grown(void *items, size_t count, size_t *room, size_t needed, size_t item,
+                   rx_arena *arena)
+{
+    if (items && needed <= *room) return items;
+    *room = rx_max(needed, 2 * *room + 2);
+    void *larger = rx_arena_take(arena, *room, item, _Alignof(rx_word));
+    return count ? memcpy(larger, items, count * item) : larger;
+}
+
+static void make_room(rx_raw_record *raw, size_t mentions, size_t links)
+{
+    raw->mentions = grown(raw->mentions, raw->n_mentions, &raw->mention_room, mentions,
+                          sizeof *raw->mentions, raw->arena);
+    raw->links =
+        grown(raw->links, raw->n_links, &raw->link_room, links, sizeof *raw->links, raw->arena);
+}
+
 bool rx_raw_record_reserve(rx_raw_record *raw, size_t mentions, size_t links)
 {
-    /* Formats that list pairs repeat their mentions, which are counted exactly once merged. */
-    if (mentions > (size_t)16 * RX_MOST_MENTIONS) {
-        reject_crowd(raw);
-        return false;
-    }
-    if (links > MOST_LINKS) {
-        rx_reject(raw, "the sentence has more than the limit of %d relations", MOST_LINKS);
-        return false;
-    }
-    raw->mentions = RX_TAKE(raw->arena, rx_raw_mention, mentions);
-    raw->links = RX_TAKE(raw->arena, rx_link, links);
+    if (!within_limits(raw, mentions, links)) return false;
+    make_room(raw, mentions, links);
     return true;
+}
+
+static rx_raw_mention tidied(rx_raw_mention mention, rx_arena *arena)
+{
+    mention.name = rx_tidy(mention.name, arena);
+    mention.entity = rx_tidy(mention.entity, arena);
+    mention.type = rx_tidy(mention.type, arena);
+    mention.placed &= !mention.start_only || mention.name.text;
+    return mention;
 }
 
 uint32_t rx_raw_record_add_mention(rx_raw_record *raw, rx_raw_mention mention)
 {
-    mention.name = rx_tidy(mention.name, raw->arena);
-    mention.entity = rx_tidy(mention.entity, raw->arena);
-    mention.type = rx_tidy(mention.type, raw->arena);
-    raw->mentions[raw->n_mentions] = mention;
+    make_room(raw, raw->n_mentions + 1, 0);
+    raw->mentions[raw->n_mentions] = tidied(mention, raw->arena);
     return (uint32_t)raw->n_mentions++;
 }
 
@@ -58,12 +79,41 @@ void rx_raw_record_add_link(rx_raw_record *raw, rx_link link)
 {
     link.label = rx_tidy(link.label, raw->arena);
     raw->labelled |= link.label.text != NULL;
+    make_room(raw, 0, raw->n_links + 1);
     raw->links[raw->n_links++] = link;
+}
+
+void rx_raw_record_add_fact(rx_raw_record *raw, rx_raw_facts *facts, rx_raw_fact fact)
+{
+    rx_arena *arena = raw->arena;
+    facts->at = grown(facts->at, facts->count, &facts->room, facts->count + 1, sizeof fact, arena);
+    facts->at[facts->count++] = (rx_raw_fact){tidied(fact.head, arena), tidied(fact.tail, arena),
+                                              rx_tidy(fact.label, arena), fact.reason};
+}
+
+void rx_raw_record_set_aside(rx_raw_record *raw, rx_link link, const char *reason)
+{
+    rx_raw_fact fact = {.label = link.label, .reason = reason};
+    if (link.head != RX_NO_ID)
+        *(link.reversed ? &fact.tail : &fact.head) = raw->mentions[link.head];
+    if (link.tail != RX_NO_ID)
+        *(link.reversed ? &fact.head : &fact.tail) = raw->mentions[link.tail];
+    rx_raw_record_add_fact(raw, &raw->set_aside, fact);
+}
+
+void rx_raw_record_relate(rx_raw_record *raw, uint32_t head, uint32_t tail, rx_word label)
+{
+    rx_link link = {head, tail, label, false};
+    if (head == RX_NO_ID || tail == RX_NO_ID)
+        rx_raw_record_set_aside(raw, link, RX_NOT_LISTED);
+    else if (!rx_trim(label).size)
+        rx_raw_record_set_aside(raw, link, "a relation has no label");
+    else
+        rx_raw_record_add_link(raw, link);
 }
 
 void rx_raw_record_pair(rx_raw_record *raw, rx_raw_mention head, rx_raw_mention tail, rx_word label)
 {
-    rx_raw_record_reserve(raw, 2, 1);
     rx_raw_record_add_mention(raw, head);
     rx_raw_record_add_mention(raw, tail);
     rx_raw_record_add_link(raw, (rx_link){0, 1, label, false});
@@ -115,11 +165,15 @@ void rx_tag_from_mentions(rx_sentence *s, rx_arena *arena)
         for (size_t i = m->tokens.begin; i < m->tokens.end; i++) s->ner[i] = m->type;
 }
 
+static bool same_span(const rx_mention *a, const rx_mention *b)
+{
+    return a->tokens.begin == b->tokens.begin && a->tokens.end == b->tokens.end;
+}
+
 static bool same_mention(const rx_mention *a, const rx_mention *b)
 {
-    return a->tokens.begin == b->tokens.begin && a->tokens.end == b->tokens.end &&
-           rx_word_equal(a->name, b->name) && rx_word_equal(a->entity, b->entity) &&
-           rx_word_equal(a->type, b->type);
+    return same_span(a, b) && rx_word_equal(a->name, b->name) &&
+           rx_word_equal(a->entity, b->entity) && rx_word_equal(a->type, b->type);
 }
 
 static bool comes_before(const rx_mention *a, const rx_mention *b)
@@ -128,31 +182,54 @@ static bool comes_before(const rx_mention *a, const rx_mention *b)
                                               : a->tokens.end < b->tokens.end;
 }
 
-/* Puts listed mentions in text order, or merges those that pairs repeat. The links follow. */
+/* Merges repeated mentions, and sets moved[i] to where mention i went. Listed mentions repeat if
+ * their spans do, and the first one's type stands. */
+static void merge_mentions(rx_sentence *s, uint32_t *moved, bool listed)
+{
+    size_t n = s->n_mentions;
+    s->n_mentions = 0;
+    for (size_t i = 0; i < n; i++) {
+        uint32_t to = 0;
+        while (to < s->n_mentions &&
+               !(listed ? same_span : same_mention)(&s->mentions[to], &s->mentions[i]))
+            to++;
+        if (to == s->n_mentions) s->mentions[s->n_mentions++] = s->mentions[i];
+        moved[i] = to;
+    }
+}
+
+static void sort_mentions(rx_sentence *s, uint32_t *moved, size_t n_moved, rx_arena *arena)
+{
+    const rx_mention *old = s->mentions;
+    uint32_t ranks[RX_MOST_MENTIONS] = {0};
+    s->mentions = RX_TAKE(arena, rx_mention, s->n_mentions);
+    for (size_t i = 0; i < s->n_mentions; i++) {
+        for (size_t j = 0; j < s->n_mentions; j++) ranks[i] += comes_before(&old[j], &old[i]);
+        s->mentions[ranks[i]] = old[i];
+    }
+    for (size_t i = 0; i < n_moved; i++) moved[i] = ranks[moved[i]];
+}
+
+/* Merges repeated mentions, and puts listed ones in text order. The links follow. */
 static void arrange_mentions(rx_sentence *s, rx_raw_record *d)
 {
-    rx_mention *old = s->mentions;
-    uint32_t *moved = RX_TAKE(d->arena, uint32_t, d->n_mentions);
-    s->mentions = RX_TAKE(d->arena, rx_mention, d->n_mentions);
-    s->n_mentions = 0;
-    for (size_t i = 0; i < d->n_mentions; i++) {
-        uint32_t to = 0;
-        if (d->all_pairs)
-            for (size_t j = 0; j < d->n_mentions; j++)
-                to += j < i ? !comes_before(&old[i], &old[j]) : comes_before(&old[j], &old[i]);
+    uint32_t *moved = RX_TAKE(d->arena, uint32_t, d->n_mentions), kept = 0;
+    merge_mentions(s, moved, d->all_pairs);
+    if (s->n_mentions > RX_MOST_MENTIONS) {
+        reject_crowd(d);
+        return;
+    }
+    if (d->all_pairs) sort_mentions(s, moved, d->n_mentions, d->arena);
+    for (const rx_link *link = d->links; link < d->links + d->n_links; link++) {
+        uint32_t head = moved[link->head], tail = moved[link->tail];
+        if (head == tail)
+            rx_raw_record_set_aside(d, *link, "a relation joins a mention to itself");
+        else if (d->all_pairs && head > tail)
+            d->links[kept++] = (rx_link){tail, head, link->label, !link->reversed};
         else
-            while (to < s->n_mentions && !same_mention(&s->mentions[to], &old[i])) to++;
-        s->n_mentions = rx_max(s->n_mentions, to + 1);
-        s->mentions[moved[i] = to] = old[i];
+            d->links[kept++] = (rx_link){head, tail, link->label, link->reversed};
     }
-    if (s->n_mentions > RX_MOST_MENTIONS) reject_crowd(d);
-    for (rx_link *link = d->links; link < d->links + d->n_links; link++) {
-        link->head = moved[link->head];
-        link->tail = moved[link->tail];
-        if (!d->all_pairs) continue;
-        if (link->head == link->tail) rx_reject(d, "a relation joins a mention to itself");
-        if (link->head > link->tail) *link = (rx_link){link->tail, link->head, link->label, true};
-    }
+    d->n_links = kept;
 }
 
 static int by_pair_and_label(const void *left, const void *right)
@@ -192,27 +269,31 @@ static void make_pairs(rx_sentence *s, rx_raw_record *d, bool all)
 
 void rx_raw_record_finish(rx_sentence *s, rx_raw_record *d)
 {
-    if (!d->links) rx_raw_record_reserve(d, 0, 0);
-    *s = (rx_sentence){.n_mentions = d->n_mentions};
-    s->mentions = RX_TAKE(d->arena, rx_mention, d->n_mentions);
-    for (size_t i = 0; i < d->n_mentions; i++) {
-        const rx_raw_mention *m = &d->mentions[i];
-        s->mentions[i] =
-            (rx_mention){.name = m->name, .entity = m->entity, .type = m->type, .score = 1};
-    }
-    s->by_name = d->n_mentions > 0;
+    if (!within_limits(d, d->n_mentions, d->n_links)) d->n_mentions = d->n_links = 0;
+    make_room(d, 0, 0);
+    *s = (rx_sentence){.by_name = d->n_mentions > 0};
     for (size_t i = 0; i < d->n_mentions; i++) s->by_name &= !d->mentions[i].placed;
-    if (d->all_pairs && d->n_mentions > RX_MOST_MENTIONS) reject_crowd(d);
-    if (!d->error) rx_raw_record_align(s, d);
+    if (!d->error) rx_align(s, d);
     if (!d->error) annotate(s, d);
     if (!d->error && (d->all_pairs || d->n_mentions > 2)) arrange_mentions(s, d);
     if (d->error) {
+        rx_copy_mentions(s, d);
         rx_sentence_reject(s, d->error);
     } else if (!s->ner) {
         rx_tag_from_mentions(s, d->arena);
     }
     s->id = rx_tidy(d->id, d->arena);
+    s->scope = rx_tidy(d->scope, d->arena);
     s->all_pairs = d->all_pairs && !d->error;
     s->labelled = d->labelled;
     make_pairs(s, d, s->all_pairs);
+}
+
+rx_sentence rx_raw_fact_finish(const rx_raw_fact *fact, rx_arena *arena)
+{
+    rx_raw_record raw = {.arena = arena, .error = fact->reason, .labelled = true};
+    rx_raw_record_pair(&raw, fact->head, fact->tail, fact->label);
+    rx_sentence s;
+    rx_raw_record_finish(&s, &raw);
+    return s;
 }

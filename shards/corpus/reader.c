@@ -1,237 +1,86 @@
 #include "shards/corpus/reader.h"
 
 #include "base/guard.h"
+#include "base/system.h"
+#include "shards/corpus/document.h"
 #include "shards/corpus/formats/format.h"
-#include "shards/io/json_stream.h"
+#include "shards/corpus/offsets.h"
 #include "shards/text/text.h"
 #include "shards/vectors/context.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
-#include <strings.h>
 
 #define RX_OPTION_OWNER rx_reader_options
 const rx_option rx_reader_option_table[] = {RX_READER_OPTIONS(RX_OPTION_ROW){0}};
 
-#define FORMAT_ROW(name) &rx_format_##name,
-#define FORMAT_NAME(name) " " #name
-static const rx_format *const formats[] = {RX_FORMATS(FORMAT_ROW) NULL};
-
-#define NEEDS_TAGGER "raw text can be read only with a tagger"
-
-/* How far into a file its format must show. */
-enum { MOST_TITLE_LINES = 32, LONGEST_GLIMPSE = 1 << 20 };
+/* What was adjusted on the way, for rx_reader_remark. Any thread adds to these. */
+typedef struct {
+    atomic_size_t units[RX_OFFSET_UNITS], aliases, moved, set_aside, left_out;
+} adjustments;
 
 struct rx_reader {
     /* Fixed once the reader is open, and all that rx_reader_parse looks at. */
-    const rx_format *format; /* NULL for JSON, unless the user chose */
-    const void *header;
+    rx_layout layout;
     rx_reader_options options;
     rx_path name;
     rx_context context;
+    adjustments *adjusted; /* points to `counts`, which may change where the rest may not */
 
     rx_input in;
     rx_json_stream json;
+    rx_brat_files *brat; /* stands in for `in`, if not NULL */
+    rx_brat_document document;
     rx_arena memory, visited;
-    uint64_t sentences;                          /* cut so far */
-    enum { UNSEEN, SENTENCES, DOCUMENTS } holds; /* what a JSON record is here */
+    uint64_t sentences; /* cut so far */
+    adjustments counts;
 };
 
-static bool is_text(const rx_reader *r)
-{
-    return r->format && r->format->read_text;
-}
-
-/* A copy to work on. Bytes that are not text reject the raw record, and are blanked out so that the
- * record's gold can still be read. */
-static char *checked_copy(rx_raw_record *d, const char *bytes, size_t size)
-{
-    char *copy = rx_arena_text(d->arena, bytes, size);
-    const char *bad = rx_find_bad_byte(copy, size);
-    if (!bad) return copy;
-    rx_reject(d, RX_NOT_UTF8, (uint8_t)*bad);
-    for (size_t i = (size_t)(bad - copy); i < size; i++)
-        if (!copy[i] || copy[i] & 0x80) copy[i] = '?';
-    return copy;
-}
-
-/* Parses a JSON record and finds its format; failing that, rejects the raw record and returns NULL.
- */
-static const rx_format *identify(const rx_reader *r, rx_raw_record *d, const rx_value **value,
-                                 const char *bytes, size_t size)
-{
-    const char *problem = "the record is not a JSON object";
-    *value = rx_value_parse(checked_copy(d, bytes, size), size, &problem, d->arena);
-    if (!rx_is(*value, RX_OBJECT)) {
-        rx_reject(d, "%s", problem);
-        return NULL;
-    }
-    if (r->format) return r->format;
-    for (size_t i = 0; formats[i]; i++)
-        if (formats[i]->fits && formats[i]->fits(*value)) return formats[i];
-    if (r->options.bare) return &rx_format_bare;
-    rx_field_sentence(d, *value);
-    if (d->text.text || d->tokens.at) rx_reject_bare(d);
-    rx_reject(d, "the record has the keys of no known format: expected 'text', 'h' and 't'");
-    return NULL;
-}
-
-static bool starts_with_ids(const char *line)
-{
-    for (int field = 0; field < 2; field++) {
-        line += strspn(line, " ");
-        size_t size = strcspn(line, " ");
-        if (strcspn(line, "0123456789") >= size) return false;
-        line += size;
-    }
-    return true;
-}
-
-/* Whether a format may claim a file by this line. Where raw text is allowed, a sentence can pass
- * for a row of THUNLP's, and a lone word for a header. */
-static bool may_claim(const rx_reader *r, const rx_format *f, const char *line, bool is_first)
-{
-    if (f == &rx_format_texts && !r->options.bare) return false;
-    if (r->format) return strcmp(f->name, r->format->name) == 0;
-    if (f == &rx_format_texts) return is_first || strpbrk(line, "\t,;|");
-    return f != &rx_format_thunlp || !r->options.bare || strchr(line, '\t') ||
-           strstr(line, "###END###") || (is_first && starts_with_ids(line));
-}
-
-/* Tries the line at `start` as the first of each text format. */
-static bool starts_text(rx_reader *r, size_t start, size_t end, bool is_first)
-{
-    static const rx_format *const tried[] = {RX_FORMATS(FORMAT_ROW) & rx_format_texts, NULL};
-    rx_raw_record d = {.arena = &r->memory};
-    rx_word line = rx_slice(checked_copy(&d, r->in.at + start, end - start), end - start);
-    for (size_t i = 0; tried[i]; i++) {
-        const rx_format *f = tried[i];
-        if (!f->starts || !may_claim(r, f, line.text, is_first)) continue;
-        rx_line_role role = f->starts(line, &r->header, d.arena);
-        if (role == RX_FOREIGN_LINE) continue;
-        r->format = f;
-        if (role == RX_HEADER_LINE) rx_input_skip(&r->in, end);
-        return true;
-    }
-    rx_arena_reset(&r->memory);
-    return false;
-}
-
-static rx_status start_json(rx_reader *r)
-{
-    size_t offset, size = rx_json_stream_first_inner(&r->in, &offset);
-    if (!size) return RX_OK;
-    rx_reader any = {0};
-    rx_raw_record d = {.arena = &r->memory};
-    const rx_value *inner;
-    r->json.grouped = identify(&any, &d, &inner, r->in.at + offset, size) &&
-                      (rx_either(inner, "token", "tokens") || rx_member(inner, "sentences") ||
-                       rx_either(inner, "text", "sentence"));
-    rx_arena_free(&r->memory);
-    return RX_OK;
-}
-
-/* The end of the line, or of as much of it as recognising needs: a JSON file may be one line. */
-static size_t glimpse(rx_input *in, size_t start)
-{
-    size_t end = start;
-    while (end - start < LONGEST_GLIMPSE && rx_input_has(in, end) && in->at[end] != '\n') end++;
-    return end;
-}
-
-/* Prose may open with a bracket too, but a word then follows it. */
-static bool starts_json(const rx_reader *r, rx_word line, bool is_first)
-{
-    if (!r->options.bare) return rx_json_stream_starts(line);
-    if (!is_first) return line.size > 1 && memcmp(line.text, "{\"", 2) == 0;
-    size_t brackets = 0, i = 0;
-    for (; i < line.size && (strchr("[{", line.text[i]) || rx_is_blank(line.text[i])); i++)
-        brackets += !rx_is_blank(line.text[i]);
-    return brackets && (i == line.size || strchr("\"']}", line.text[i]));
-}
-
-/* What no format claims is raw text, unless it has columns whose meaning is unknown. */
-static rx_status start_lines(rx_reader *r, rx_error *err)
-{
-    size_t size = rx_input_next_line(&r->in);
-    while (size && rx_is_blank(r->in.at[size - 1])) size--;
-    size_t start = rx_input_past_blanks(&r->in, 0);
-    if (start < size && memchr(r->in.at + start, '\t', size - start))
-        rx_input_fail(&r->in, "the line has a tab: a table needs a header that names its 'text' "
-                              "column, and --format lines takes each whole line as a sentence");
-    r->format = &rx_format_lines;
-    return rx_input_status(&r->in, err);
-}
-
-/* Whether another whole line has arrived. Raw text is answered without waiting for more. */
-static bool has_line_after(const rx_input *in, size_t at)
-{
-    while (at < in->size && rx_is_blank(in->at[at])) at++;
-    return memchr(in->at + at, '\n', in->size - at);
-}
-
-static rx_status recognise(void *reader, rx_error *err)
-{
-    rx_reader *r = reader;
-    rx_input *in = &r->in;
-    if (r->format && !is_text(r)) return start_json(r);
-    if (r->format == &rx_format_lines) return RX_OK;
-    bool may_be_raw = !r->format && r->options.bare;
-    size_t end = 0;
-    for (int lines = 0; lines < MOST_TITLE_LINES; lines++) {
-        if (lines && may_be_raw && in->is_pipe && !has_line_after(in, end)) break;
-        size_t start = rx_input_past_blanks(in, end);
-        if (start == in->size && !lines) return rx_input_status(in, err);
-        if (start == in->size) break;
-        while (start > end && in->at[start - 1] != '\n') start--;
-        end = glimpse(in, start);
-        if (!r->format && starts_json(r, rx_slice(in->at + start, end - start), !lines))
-            return start_json(r);
-        if (!memchr(in->at + start, '\0', end - start) && starts_text(r, start, end, !lines))
-            return RX_OK;
-        end = rx_input_line_end(in, end);
-    }
-    RX_TRY(rx_input_status(in, err));
-    if (may_be_raw && !memchr(in->at, '\0', rx_input_line_end(in, 0))) return start_lines(r, err);
-    const char *bad = rx_find_bad_byte(in->at, end);
-    if (!r->format && !bad && r->options.allow_answer_key) r->format = &rx_format_labels;
-    if (r->format && r->format->cut(in, NULL)) return RX_OK;
-    if (bad) {
-        rx_input_skip(in, (size_t)(bad - in->at));
-        rx_input_fail(in, RX_NOT_UTF8, (uint8_t)*bad);
-    }
-    rx_input_fail(in, "the format is not recognised: a table needs a header that names its "
-                      "sentence, head and tail columns, " NEEDS_TAGGER
-                      ", and the formats are" RX_FORMATS(FORMAT_NAME));
-    return rx_input_status(in, err);
-}
+/* A record that has been read, and cut into its sentences if it is a document. */
+struct rx_record_parts {
+    rx_raw_record whole, *at;
+    size_t count;
+};
 
 static rx_status create(rx_reader **out, const rx_reader_options *options, rx_error *err)
 {
     rx_reader *r = *out = calloc(1, sizeof *r);
     if (!r) return RX_NO_MEMORY(err, "a reader");
     if (options) r->options = *options;
+    r->adjusted = &r->counts;
     rx_bytes bytes = r->options.context_bytes;
     if (r->options.context)
         RX_TRY(bytes.data ? rx_context_open_memory(&r->context, bytes, r->options.context, err)
                           : rx_context_open(&r->context, r->options.context, err));
-    if (!options || !options->format) return RX_OK;
-    if (strcasecmp(options->format, rx_format_lines.name) == 0) {
-        r->format = &rx_format_lines;
-        return options->bare ? RX_OK : RX_FAIL(err, RX_EINPUT, NEEDS_TAGGER);
+    r->layout.takes_raw_text = r->options.bare;
+    r->layout.takes_answer_key = r->options.allow_answer_key;
+    r->layout.needs_gold = r->options.keep_empty;
+    RX_TRY(rx_fields_parse(&r->layout.fields, r->options.field, err));
+    return r->options.format ? rx_layout_choose(&r->layout, r->options.format, err) : RX_OK;
+}
+
+static rx_status recognise(void *reader, rx_error *err)
+{
+    rx_reader *r = reader;
+    rx_layout *l = &r->layout;
+    if (r->brat) {
+        l->format = &rx_format_brat;
+        l->description = l->format->description;
+        l->all_documents = true;
+        return RX_OK;
     }
-    for (size_t i = 0; formats[i]; i++)
-        if (strcasecmp(options->format, formats[i]->name) == 0) r->format = formats[i];
-    if (r->format) return RX_OK;
-    return RX_FAIL(err, RX_EINPUT, "unknown format '%s'; the formats are" RX_FORMATS(FORMAT_NAME),
-                   options->format);
+    r->name = r->in.name;
+    if (l->format == &rx_format_brat)
+        return RX_FAIL(err, RX_EINPUT,
+                       "%s is not brat's: name an .ann file, or a folder or an archive of them",
+                       r->name.text);
+    rx_layout_recognise(l, &r->in, &r->memory);
+    return rx_input_status(&r->in, err);
 }
 
 static rx_status finish_opening(rx_reader **out, rx_status s, rx_error *err)
 {
-    if (s == RX_OK) {
-        (*out)->name = (*out)->in.name;
-        s = rx_guard(&(*out)->memory, recognise, *out, err);
-    }
+    if (s == RX_OK) s = rx_guard(&(*out)->memory, recognise, *out, err);
     if (s != RX_OK) {
         rx_reader_close(*out);
         *out = NULL;
@@ -239,11 +88,19 @@ static rx_status finish_opening(rx_reader **out, rx_status s, rx_error *err)
     return s;
 }
 
+static rx_status open_path(rx_reader *r, const char *path, rx_error *err)
+{
+    r->name = rx_path_of("%s", path ? path : "");
+    bool may_be_brat = path && (!r->layout.format || r->layout.format == &rx_format_brat);
+    if (may_be_brat) RX_TRY(rx_brat_open(&r->brat, path, !r->options.bare, err));
+    return r->brat ? RX_OK : rx_input_open(&r->in, path, RX_AS_TEXT, err);
+}
+
 rx_status rx_reader_open(rx_reader **out, const char *path, const rx_reader_options *options,
                          rx_error *err)
 {
     rx_status s = create(out, options, err);
-    if (s == RX_OK) s = rx_input_open(&(*out)->in, path, RX_AS_TEXT, err);
+    if (s == RX_OK) s = open_path(*out, path, err);
     return finish_opening(out, s, err);
 }
 
@@ -266,68 +123,129 @@ bool rx_reader_may_wait(rx_reader *reader)
     return rx_input_may_wait(&reader->in);
 }
 
+/* Reads a record as far as its raw sentences. */
+static void read_parts(rx_record_parts *parts, const rx_reader *r, const rx_record *record,
+                       rx_arena *arena)
+{
+    rx_raw_record *whole = &parts->whole;
+    *parts = (rx_record_parts){{.arena = arena}, whole, 1};
+    if (r->brat)
+        rx_read_brat(whole, &r->document);
+    else
+        rx_layout_read(&r->layout, whole, rx_slice(record->bytes, record->size));
+    if (whole->left_out) return;
+    rx_offset_findings found = rx_check_offsets(whole);
+    if (found.unit) r->adjusted->units[found.unit]++;
+    if (found.aliases) r->adjusted->aliases += found.aliases;
+    if (found.moved) r->adjusted->moved += found.moved;
+    if (whole->by_entity && !whole->scope.text)
+        whole->scope =
+            rx_word_of(rx_arena_printf(arena, "%s:%zu", r->name.text, (size_t)record->number));
+    if (whole->is_document) parts->count = rx_cut_document(&parts->at, whole);
+}
+
 typedef struct {
     const rx_reader *reader;
     const rx_record *record;
     rx_arena *arena;
-    const rx_format *format;
+    rx_record_parts *parts;
     rx_sentence *sentences;
     size_t count;
 } parsing;
 
-static size_t sentences_in(const rx_format *format, const rx_value *value)
-{
-    return format && format->count ? rx_max(format->count(value), 1) : 1;
-}
-
-static rx_status count_sentences(void *context, rx_error *err)
+static rx_status read_early(void *context, rx_error *err)
 {
     (void)err;
     parsing *p = context;
-    const rx_value *value;
-    p->format = identify(p->reader, &(rx_raw_record){.arena = p->arena}, &value, p->record->bytes,
-                         p->record->size);
-    p->count = sentences_in(p->format, value);
+    p->parts = RX_TAKE(p->arena, rx_record_parts, 1);
+    read_parts(p->parts, p->reader, p->record, p->arena);
     return RX_OK;
 }
 
-/* Sentences are numbered as they are cut, so a file of documents is parsed here too. */
-static rx_status number_sentences(rx_reader *r, rx_record *record, rx_arena *arena, rx_error *err)
+static rx_status cut_record(rx_reader *r, rx_record *record, rx_arena *arena, rx_error *err)
 {
-    parsing p = {r, record, arena, .count = 1};
-    if (!is_text(r) && r->holds != SENTENCES) {
-        rx_arena mark = *arena;
-        RX_TRY(rx_guard(arena, count_sentences, &p, err));
-        rx_arena_rewind(arena, &mark);
-        if (p.format && r->holds == UNSEEN) r->holds = p.format->count ? DOCUMENTS : SENTENCES;
+    *record = (rx_record){.number = r->sentences + 1, .sentences = 1};
+    if (r->brat) {
+        RX_TRY(rx_brat_next(r->brat, &r->document, err));
+        record->bytes = r->document.name.text ? "" : NULL;
+        record->size = (size_t)r->document.text.size + r->document.annotations.size;
+        record->line = r->document.number;
+        return RX_OK;
     }
-    record->number = r->sentences + 1;
-    record->sentences = p.count;
-    r->sentences += p.count;
+    size_t size = rx_layout_cut(&r->layout, &r->in, &r->json);
+    if (!size) return rx_input_status(&r->in, err);
+    rx_word copy = rx_layout_copy(&r->in, size, &r->json, arena);
+    if (!copy.text) return RX_NO_MEMORY(err, "a record");
+    record->bytes = copy.text;
+    record->size = copy.size;
+    record->line = r->in.line;
+    rx_input_skip(&r->in, size);
     return RX_OK;
 }
 
+/* Sentences are numbered as they are cut, so what may be a document is read here already. */
 rx_status rx_reader_next(rx_reader *r, rx_record *record, rx_arena *arena, rx_error *err)
 {
-    *record = (rx_record){0};
-    rx_input *in = &r->in;
-    size_t size = is_text(r) ? r->format->cut(in, r->header) : rx_json_stream_cut(&r->json, in);
-    if (!size && in->status == RX_OK && r->context.sentences > r->sentences)
+    for (rx_arena mark = *arena;; rx_arena_rewind(arena, &mark), r->counts.left_out++) {
+        RX_TRY(cut_record(r, record, arena, err));
+        bool is_long = record->size > RX_LONGEST_PASSAGE && r->layout.has_documents;
+        if (!record->bytes || (!r->layout.all_documents && !is_long)) break;
+        parsing p = {r, record, .arena = arena};
+        RX_TRY(rx_guard(arena, read_early, &p, err));
+        record->parts = p.parts;
+        record->sentences = p.parts->count;
+        if (!p.parts->whole.left_out) break;
+    }
+    if (record->bytes)
+        r->sentences += record->sentences;
+    else if (r->context.sentences > r->sentences)
         return RX_FAIL(
             err, RX_EINPUT, "%s has contextual vectors for %zu sentences, and %s has %zu",
             r->context.name.text, r->context.sentences, r->name.text, (size_t)r->sentences);
-    if (!rx_input_allows(in, size) || !size || in->status != RX_OK) return rx_input_status(in, err);
+    return RX_OK;
+}
 
-    /* A record under a key takes that key along, as a first member named "group". */
-    char *bytes =
-        *r->json.group && *in->at == '{'
-            ? rx_arena_printf(arena, "{\"group\":%s,%.*s", r->json.group, (int)size - 1, in->at + 1)
-            : rx_arena_text(arena, in->at, size);
-    if (!bytes) return RX_NO_MEMORY(err, "a record");
-    *record = (rx_record){
-        .bytes = bytes, .size = *r->json.group ? strlen(bytes) : size, .line = in->line};
-    rx_input_skip(in, size);
-    return number_sentences(r, record, arena, err);
+static void finish(rx_sentence *s, rx_raw_record *raw, const parsing *p, uint64_t number)
+{
+    const rx_reader *r = p->reader;
+    bool may_be_empty =
+        r->options.bare || (r->options.keep_empty && (raw->labelled || raw->all_pairs));
+    if (!raw->n_mentions && !p->parts->whole.is_document && !may_be_empty)
+        rx_reject(raw, RX_NO_ENTITIES);
+    rx_raw_record_finish(s, raw);
+    s->number = number;
+    s->line = p->record->line;
+    const char *misfit =
+        r->options.context && !s->error ? rx_context_attach(&r->context, s, p->arena) : NULL;
+    if (misfit) rx_sentence_reject(s, misfit);
+}
+
+static void append_set_aside(parsing *p, const rx_raw_facts *facts, size_t n_sentences)
+{
+    const rx_sentence *last = &p->sentences[n_sentences - 1];
+    for (const rx_raw_fact *fact = facts->at; fact && fact < facts->at + facts->count; fact++) {
+        rx_sentence *s = &p->sentences[p->count++];
+        *s = rx_raw_fact_finish(fact, p->arena);
+        s->id = rx_tidy(p->parts->whole.id, p->arena);
+        s->scope = rx_tidy(p->parts->whole.scope, p->arena);
+        s->number = last->number;
+        s->line = last->line;
+        s->unplaced = (uint32_t)(p->count - n_sentences);
+    }
+}
+
+/* Adds a sentence for each relation that was set aside, where gold is wanted. */
+static void add_set_aside(parsing *p, const rx_raw_record *raws)
+{
+    const rx_raw_record *whole = &p->parts->whole;
+    size_t n = p->count, extra = whole->is_document ? whole->set_aside.count : 0;
+    for (size_t i = 0; i < n; i++) extra += raws[i].set_aside.count;
+    if (extra) p->reader->adjusted->set_aside += extra;
+    if (!extra || !p->reader->options.keep_empty) return;
+    p->sentences =
+        memcpy(RX_TAKE(p->arena, rx_sentence, n + extra), p->sentences, n * sizeof *p->sentences);
+    for (size_t i = 0; i < n; i++) append_set_aside(p, &raws[i].set_aside, n);
+    if (whole->is_document) append_set_aside(p, &whole->set_aside, n);
 }
 
 static rx_status parse(void *context, rx_error *err)
@@ -335,45 +253,35 @@ static rx_status parse(void *context, rx_error *err)
     (void)err;
     parsing *p = context;
     const rx_reader *r = p->reader;
-    const rx_record *record = p->record;
-    rx_raw_record first = {.arena = p->arena};
-    const rx_value *value = NULL;
-    const rx_format *json = NULL;
-    if (is_text(r)) {
-        rx_word text = rx_slice(checked_copy(&first, record->bytes, record->size), record->size);
-        r->format->read_text(&first, text, r->header);
-    } else {
-        json = identify(r, &first, &value, record->bytes, record->size);
-    }
-    p->count = rx_max(record->sentences, 1);
-    if (sentences_in(json, value) != p->count)
-        rx_reject(&first, "the record is a document, in a file of single sentences");
+    rx_record_parts parts;
+    if (!p->parts) read_parts(p->parts = &parts, r, p->record, p->arena);
+    rx_raw_record *raws = p->parts->at, *whole = &p->parts->whole;
+    p->count = p->record->sentences;
+    if (p->parts->count != p->count)
+        rx_reject(raws, "the record is a document, in a file of single sentences");
 
+    /* Contextual vectors, like --format lines, are for sentences that the user has cut. */
+    uint32_t *offsets = NULL;
+    whole->arena = p->arena;
+    if (whole->raw_text && whole->text.text && !whole->tokens.at && r->options.bare &&
+        !r->options.whole_texts && !r->options.context &&
+        !(r->options.format && r->layout.format == &rx_format_lines))
+        p->count = rx_cut_raw_text(&raws, &offsets, whole);
     p->sentences = RX_TAKE(p->arena, rx_sentence, p->count);
     for (size_t i = 0; i < p->count; i++) {
-        rx_raw_record raw = first;
-        raw.part = i;
-        if (json) json->read(&raw, value);
-        first.tokens_before = raw.tokens_before;
-        bool in_document = json && json->count;
-        if (!raw.n_mentions && !in_document && !r->options.bare &&
-            !(raw.labelled && r->options.keep_empty))
-            rx_reject_bare(&raw);
-        rx_sentence *s = &p->sentences[i];
-        rx_raw_record_finish(s, &raw);
-        s->number = record->number + i;
-        s->line = record->line;
-        const char *misfit =
-            r->options.context && !s->error ? rx_context_attach(&r->context, s, p->arena) : NULL;
-        if (misfit) rx_sentence_reject(s, misfit);
+        raws[i].arena = p->arena;
+        finish(&p->sentences[i], &raws[i], p, p->record->number + (offsets ? 0 : i));
+        if (offsets) p->sentences[i].offset = offsets[i];
     }
+    add_set_aside(p, raws);
+    p->parts = NULL;
     return RX_OK;
 }
 
 rx_status rx_reader_parse(const rx_reader *reader, rx_sentence **sentences, size_t *count,
                           const rx_record *record, rx_arena *arena, rx_error *err)
 {
-    parsing p = {reader, record, arena, .count = 0};
+    parsing p = {reader, record, arena, .parts = record->parts};
     RX_TRY(rx_guard(arena, parse, &p, err));
     *sentences = p.sentences;
     *count = p.count;
@@ -397,10 +305,40 @@ rx_status rx_reader_each(rx_reader *r, size_t records,
     return RX_OK;
 }
 
+const char *rx_reader_layout(const rx_reader *reader)
+{
+    return reader->layout.description;
+}
+
+void rx_reader_remark(const rx_reader *r)
+{
+    const char *name = r->name.text;
+    const adjustments *a = r->adjusted;
+    if (r->layout.offsets_count_text)
+        rx_note("%s: its offsets run past its tokens, so they were read as characters", name);
+    if (r->layout.ends_differ)
+        rx_note("%s: its spans do not end as their keys suggest, and were read as they show", name);
+    if (r->layout.ids_are_local)
+        rx_note("%s: its entities' ids have unrelated names, so they were not used to form bags",
+                name);
+    for (size_t unit = 0; unit < RX_OFFSET_UNITS; unit++)
+        if (a->units[unit])
+            rx_note("%s: offsets were read as %s%s, as the entities show; records: %zu", name,
+                    rx_unit_name(unit), rx_unit_ends(unit), a->units[unit]);
+    if (a->moved)
+        rx_note("%s: mentions moved a few characters, to their names: %zu", name, a->moved);
+    if (a->aliases)
+        rx_note("%s: names taken as aliases of the text at their offsets: %zu", name, a->aliases);
+    if (a->left_out) rx_note("%s: records left out, as not accepted: %zu", name, a->left_out);
+    if (a->set_aside && !r->options.keep_empty)
+        rx_note("%s: relations set aside, as no sentence holds them: %zu", name, a->set_aside);
+}
+
 void rx_reader_close(rx_reader *reader)
 {
     if (!reader) return;
     rx_input_close(&reader->in);
+    rx_brat_close(reader->brat);
     rx_context_close(&reader->context);
     rx_arena_free(&reader->memory);
     rx_arena_free(&reader->visited);

@@ -273,14 +273,16 @@ static rx_status take_turn(ingestion *in, size_t turn, rx_error *err)
 static rx_status read_file(ingestion *in, const char *path, const char *context, rx_error *err)
 {
     const rx_import_options *options = in->job->options;
-    rx_reader_options reading = {
-        .format = options->reader.format, .keep_empty = true, .context = context};
+    rx_reader_options reading = {options->reader.format, options->reader.field, .keep_empty = true,
+                                 .context = context};
     RX_TRY(rx_reader_open(&in->reader, path, &reading, err));
     const char *name = rx_reader_name(in->reader);
     RX_TRY(rx_table_add(&in->job->file_names, &in->file, name, strlen(name), err));
     RX_TRY(cut_batch(in, &in->batches[0], err));
+    if (in->batches[0].count) rx_note("%s: read as %s", name, rx_reader_layout(in->reader));
     for (size_t turn = 0; in->batches[0].count || in->batches[1].count; turn = !turn)
         RX_TRY(take_turn(in, turn, err));
+    rx_reader_remark(in->reader);
     if (!in->records)
         return RX_FAIL(err, RX_EINPUT, "%s holds no records", rx_reader_name(in->reader));
     if (has_too_many(in)) return refuse(in, err);

@@ -64,17 +64,26 @@ rx_dialect rx_dialect_of(char delimiter, rx_word line)
     return (rx_dialect){delimiter, memmem(line.text, line.size, (char[]){delimiter, ' '}, 2), 0};
 }
 
+static row blank_row(rx_word text, rx_arena *arena)
+{
+    return (row){.room = RX_TAKE(arena, char, text.size + 2),
+                 .cells.at = RX_TAKE(arena, rx_word, rx_min(text.size + 1, RX_MOST_CELLS))};
+}
+
+rx_cells rx_cells_split_unquoted(const rx_dialect *t, rx_word text, rx_arena *arena)
+{
+    row r = blank_row(text, arena);
+    if (!parse_as(&r, t, text, UNQUOTED)) longjmp(*arena->escape, 1); /* only memory can fail it */
+    return r.cells;
+}
+
 rx_cells rx_cells_split(const rx_dialect *t, rx_word text, rx_arena *arena)
 {
-    row blank = {.room = RX_TAKE(arena, char, text.size + 2),
-                 .cells.at = RX_TAKE(arena, rx_word, rx_min(text.size + 1, RX_MOST_CELLS))};
-    row r = blank;
+    row blank = blank_row(text, arena), r = blank;
     if (parse_as(&r, t, text, STRICT)) return r.cells;
     r = blank;
     if (parse_as(&r, t, text, LENIENT) && r.cells.count == t->width) return r.cells;
-    r = blank;
-    if (!parse_as(&r, t, text, UNQUOTED)) longjmp(*arena->escape, 1); /* only memory can fail it */
-    return r.cells;
+    return rx_cells_split_unquoted(t, text, arena);
 }
 
 size_t rx_cells_count(const rx_dialect *t, rx_word text)
@@ -83,7 +92,19 @@ size_t rx_cells_count(const rx_dialect *t, rx_word text)
     return parse_as(&r, t, text, STRICT) ? r.cells.count : SIZE_MAX;
 }
 
-/* A row goes on over newlines while a cell is strictly quoted. */
+/* Whether each of these lines is a whole row of a table with tabs, if quotes mean nothing. */
+static bool are_plain_rows(const rx_dialect *t, rx_word lines)
+{
+    bool whole = t->delimiter == '\t';
+    while (whole && lines.size) {
+        row r = {0};
+        rx_word line = rx_take_line(&lines);
+        whole = !line.size || (parse_as(&r, t, line, UNQUOTED) && r.cells.count == t->width);
+    }
+    return whole;
+}
+
+/* A row goes on over newlines while a cell is strictly quoted, unless the quotes are stray. */
 static size_t row_end(rx_input *in, const rx_dialect *t, size_t line)
 {
     struct csv_parser p;
@@ -97,10 +118,9 @@ static size_t row_end(rx_input *in, const rx_dialect *t, size_t line)
                  csv_parse(&p, "\n", 1, NULL, on_row_end, &r) == 1;
     }
     csv_free(&p);
-    if (r.ended) return end;
-    bool lone_quote = t->delimiter == '\t' && parse_as(&r, t, rx_slice(in->at, line), UNQUOTED) &&
-                      r.cells.count == t->width;
-    if (strict && !lone_quote)
+    if (r.ended)
+        return end > line && t->width > 1 && are_plain_rows(t, rx_slice(in->at, end)) ? line : end;
+    if (strict && !are_plain_rows(t, rx_slice(in->at, line)))
         rx_input_fail(in, "the file ends inside a quoted cell; it may have been cut short");
     return line;
 }

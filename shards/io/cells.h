@@ -22,6 +22,9 @@ rx_dialect rx_dialect_of(char delimiter, rx_word line);
 /* A row's cells without their quotes, in the guarded arena. */
 rx_cells rx_cells_split(const rx_dialect *dialect, rx_word text, rx_arena *arena);
 
+/* The same, where quotes mean nothing. */
+rx_cells rx_cells_split_unquoted(const rx_dialect *dialect, rx_word text, rx_arena *arena);
+
 /* The number of a row's cells, or SIZE_MAX unless it is strictly quoted. */
 size_t rx_cells_count(const rx_dialect *dialect, rx_word text);
 

@@ -1,18 +1,20 @@
 #include "shards/io/input.h"
 
+#include "shards/io/byte_source.h"
 #include "shards/text/text.h"
 
 #include <archive.h>
 #include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <locale.h>
 #include <poll.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { BLOCK = 256 << 10 };
+enum { SAMPLE = 256 << 10 };
 
 void rx_input_fail(rx_input *in, const char *format, ...)
 {
@@ -51,16 +53,57 @@ static void fail_to_unpack(rx_input *in)
     rx_input_fail(in, "the file is damaged or cut short (%s)", cause ? cause : "cannot unpack it");
 }
 
-/* Moves to the archive's next file, past folders and the notes that macOS adds to a zip. */
+static la_ssize_t read_source(struct archive *archive, void *source, const void **block)
+{
+    const char *problem;
+    ssize_t size = rx_byte_source_read(source, block, &problem);
+    if (size < 0) archive_set_error(archive, EIO, "%s", problem);
+    return size;
+}
+
+/* libarchive drops a member's name that the locale cannot hold. */
+static int read_header(rx_input *in, struct archive_entry **entry)
+{
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
+    int result = archive_read_next_header(in->archive, entry);
+    bool found = result >= ARCHIVE_WARN && result != ARCHIVE_EOF;
+    const char *name = found ? archive_entry_pathname(*entry) : NULL;
+    in->member = !found || archive_format(in->archive) == ARCHIVE_FORMAT_RAW ? NULL
+                 : name                                                      ? name
+                                                                             : "";
+    uselocale(before);
+    if (utf8) freelocale(utf8);
+    return result;
+}
+
+static bool is_from_macos(const char *name)
+{
+    const char *slash = strrchr(name, '/'), *base = slash ? slash + 1 : name;
+    return strstr(name, "__MACOSX/") || strncmp(base, "._", 2) == 0 ||
+           strcmp(base, ".DS_Store") == 0;
+}
+
+/* A tar ends before the checksum of its compression does. */
+static void check_rest(rx_input *in)
+{
+    const void *block;
+    ssize_t size;
+    while ((size = read_source(in->archive, in->source, &block)) > 0) continue;
+    if (size < 0) fail_to_unpack(in);
+}
+
+/* Moves to the archive's next file, past folders and the notes that macOS adds. */
 static bool next_member(rx_input *in)
 {
     for (;;) {
         struct archive_entry *entry;
-        int result = archive_read_next_header(in->archive, &entry);
+        int result = read_header(in, &entry);
         if (result < ARCHIVE_WARN) fail_to_unpack(in);
+        if (result == ARCHIVE_EOF &&
+            (archive_format(in->archive) & ARCHIVE_FORMAT_BASE_MASK) == ARCHIVE_FORMAT_TAR)
+            check_rest(in);
         if (result < ARCHIVE_WARN || result == ARCHIVE_EOF) return false;
-        const char *name = archive_entry_pathname(entry);
-        if (archive_entry_filetype(entry) != AE_IFDIR && !(name && strstr(name, "__MACOSX/")))
+        if (archive_entry_filetype(entry) != AE_IFDIR && !(in->member && is_from_macos(in->member)))
             return true;
     }
 }
@@ -93,7 +136,7 @@ bool rx_input_more(rx_input *in)
     if (result != ARCHIVE_OK) {
         if (result != ARCHIVE_EOF)
             fail_to_unpack(in);
-        else if (next_member(in))
+        else if (in->mode != RX_AS_MEMBERS && next_member(in))
             rx_input_fail(in, "the archive holds several files; unpack the one that is meant");
         in->ended = true;
         return false;
@@ -116,7 +159,6 @@ static rx_status prepare(rx_input *in, const char *name, rx_input_mode mode, rx_
     *in = (rx_input){.at = "", .line = 1, .name = rx_path_of("%s", name), .fd = -1, .mode = mode};
     in->archive = archive_read_new();
     if (!in->archive) return RX_NO_MEMORY(err, name);
-    archive_read_support_filter_gzip(in->archive);
     archive_read_support_filter_bzip2(in->archive);
     archive_read_support_filter_xz(in->archive);
     archive_read_support_filter_zstd(in->archive);
@@ -126,13 +168,24 @@ static rx_status prepare(rx_input *in, const char *name, rx_input_mode mode, rx_
     return RX_OK;
 }
 
-static rx_status start(rx_input *in, int opened, rx_error *err)
+void rx_input_next_member(rx_input *in)
 {
-    if (opened != ARCHIVE_OK) fail_to_unpack(in);
-    in->ended = in->ended || !next_member(in);
+    in->size = 0;
+    in->member = NULL;
+    in->ended = in->status != RX_OK || !next_member(in);
     if (rx_input_has(in, 0) && in->at[0] == '\xEF' && rx_input_has(in, 2) &&
         memcmp(in->at, "\xEF\xBB\xBF", 3) == 0)
         rx_input_skip(in, 3);
+}
+
+static rx_status start(rx_input *in, rx_bytes bytes, rx_error *err)
+{
+    RX_TRY(rx_byte_source_open(&in->source, in->fd, bytes, in->name.text, in->mode != RX_AS_MEMBERS,
+                               err));
+    if (rx_byte_source_may_be_tar(in->source)) archive_read_support_format_tar(in->archive);
+    if (archive_read_open(in->archive, in->source, NULL, read_source, NULL) != ARCHIVE_OK)
+        fail_to_unpack(in);
+    rx_input_next_member(in);
     return rx_input_status(in, err);
 }
 
@@ -147,15 +200,30 @@ rx_status rx_input_open(rx_input *in, const char *path, rx_input_mode mode, rx_e
     if (S_ISDIR(info.st_mode))
         return RX_FAIL(err, RX_EINPUT, "cannot read %s: it is a folder", in->name.text);
     in->is_pipe = !S_ISREG(info.st_mode);
-    return start(in, archive_read_open_fd(in->archive, in->fd, BLOCK), err);
+    return start(in, (rx_bytes){"", 0}, err);
 }
 
 rx_status rx_input_open_memory(rx_input *in, rx_bytes bytes, const char *name, rx_input_mode mode,
                                rx_error *err)
 {
     RX_TRY(prepare(in, name, mode, err));
-    const void *data = bytes.size ? bytes.data : "";
-    return start(in, archive_read_open_memory2(in->archive, data, bytes.size, BLOCK), err);
+    return start(in, bytes.size ? bytes : (rx_bytes){"", 0}, err);
+}
+
+rx_input rx_input_view(rx_word text)
+{
+    return (rx_input){.at = text.text, .size = text.size, .line = 1, .fd = -1, .ended = true};
+}
+
+rx_input rx_input_sample(rx_input *in, size_t from, bool wait)
+{
+    size_t end = rx_input_past_blanks(in, from), most = end + SAMPLE;
+    while (end < most && rx_input_has(in, end) && (wait || !in->is_pipe || in->at[end] != '\n'))
+        end++;
+    size_t size = rx_min(in->size, most);
+    const char *newline = in->ended && size == in->size ? NULL : memrchr(in->at, '\n', size);
+    if (newline && (size_t)(newline - in->at) >= from) size = (size_t)(newline - in->at) + 1;
+    return rx_input_view(rx_slice(in->at, size));
 }
 
 size_t rx_input_line_end(rx_input *in, size_t from)
@@ -173,12 +241,17 @@ size_t rx_input_past_blanks(rx_input *in, size_t from)
     return rx_min(from, in->size);
 }
 
-size_t rx_input_next_line(rx_input *in)
+void rx_input_skip_blank_lines(rx_input *in)
 {
     size_t first = rx_input_past_blanks(in, 0);
     if (first < in->size)
         while (first && in->at[first - 1] != '\n') first--;
     rx_input_skip(in, first);
+}
+
+size_t rx_input_next_line(rx_input *in)
+{
+    rx_input_skip_blank_lines(in);
     return rx_input_line_end(in, 0);
 }
 
@@ -214,6 +287,7 @@ void rx_input_close(rx_input *in)
 {
     if (!in->archive) return;
     archive_read_free(in->archive);
+    rx_byte_source_close(in->source);
     if (in->fd >= 0) close(in->fd);
     free(in->buffer.at);
     in->archive = NULL;

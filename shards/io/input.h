@@ -1,4 +1,5 @@
 /* shards/io/input.h: a window that slides over a file or a pipe, compressed or not.
+ * The only file of a zip or a tar, and the rows of a workbook, are read as the file itself.
  *
  * A failure is sticky and looks like the end of the input, so scanning loops stay simple: call
  * rx_input_status before trusting an end. Use from one thread at a time. */
@@ -12,6 +13,7 @@ enum { RX_MOST_RECORD_BYTES = 16 << 20 };
 typedef enum {
     RX_AS_TEXT, /* CRLF and CR arrive as LF */
     RX_AS_BYTES,
+    RX_AS_MEMBERS, /* bytes, of each of an archive's files in turn */
 } rx_input_mode;
 
 typedef struct {
@@ -19,7 +21,9 @@ typedef struct {
     size_t size;
     size_t line; /* of `at`, from 1 */
     rx_path name;
+    const char *member; /* the present file's name in an archive, or NULL */
 
+    struct rx_byte_source *source;
     struct archive *archive;
     RX_ARRAY(char) buffer;
     int fd; /* -1 for memory */
@@ -33,6 +37,16 @@ typedef struct {
 rx_status rx_input_open(rx_input *in, const char *path, rx_input_mode mode, rx_error *err);
 rx_status rx_input_open_memory(rx_input *in, rx_bytes bytes, const char *name, rx_input_mode mode,
                                rx_error *err);
+
+/* An input over text in memory, which is borrowed as it is. It needs no closing. */
+rx_input rx_input_view(rx_word text);
+
+/* Such a view of the window, with about 256 KiB of whole lines after `from`. Unless `wait`, a pipe
+ * gives only what has come with the next line. The view lasts until the input is next used. */
+rx_input rx_input_sample(rx_input *in, size_t from, bool wait);
+
+/* For RX_AS_MEMBERS: moves to the next file, or sets `member` to NULL. */
+void rx_input_next_member(rx_input *in);
 
 /* Turns an input that was opened as bytes into text, from the window's start on. */
 void rx_input_as_text(rx_input *in);
@@ -54,7 +68,10 @@ size_t rx_input_line_end(rx_input *in, size_t from);
 /* The offset of the first byte from `from` on that is not white space, or the window's size. */
 size_t rx_input_past_blanks(rx_input *in, size_t from);
 
-/* Skips lines of nothing but white space, and returns the size of the next; 0 at the end. */
+/* Skips lines of nothing but white space. */
+void rx_input_skip_blank_lines(rx_input *in);
+
+/* The same, and returns the size of the next; 0 at the end. */
 size_t rx_input_next_line(rx_input *in);
 
 /* The same line, which is not yet skipped. One that is too long or not UTF-8 fails the input. */

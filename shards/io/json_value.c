@@ -6,6 +6,8 @@
 #include <unistr.h>
 #include <yajl/yajl_parse.h>
 
+#define BAD_ESCAPE "a \\u escape is NUL or half a surrogate pair"
+
 typedef struct {
     rx_arena *arena;
     char *source;
@@ -57,7 +59,7 @@ static int on_string(void *context, const unsigned char *bytes, size_t size)
     if (in_source(b, text)) {
         b->source[text - b->source + (ptrdiff_t)size] = '\0'; /* over the closing quote */
     } else if (rx_find_bad_byte(text, size)) {
-        b->problem = "a \\u escape is NUL or half a surrogate pair";
+        b->problem = BAD_ESCAPE;
         return 0;
     } else {
         text = rx_arena_text(b->arena, text, size);
@@ -128,6 +130,13 @@ static char *translate_escape(char *out, const char *text, size_t *at, size_t si
     return out;
 }
 
+/* A spreadsheet curls the quotes that are typed into a cell: before a string, or at its end. */
+static bool is_curly_quote(const char *text, size_t size, char open_quote)
+{
+    return size > 3 && (memcmp(text, "‘", 3) == 0 || memcmp(text, "’", 3) == 0) &&
+           (!open_quote || (open_quote == '\'' && text[3] == '}'));
+}
+
 /* A Python literal differs from JSON in its quotes, escapes, tuples and three constants. */
 static void translate_python(builder *b)
 {
@@ -139,6 +148,10 @@ static void translate_python(builder *b)
         if (quote && c == '\\' && i + 1 < size) {
             i++;
             out = translate_escape(out, text, &i, size);
+        } else if (is_curly_quote(text + i, size - i, quote)) {
+            quote = quote ? '\0' : '\'';
+            *out++ = '"';
+            i += 2;
         } else if (quote ? c == quote : c == '"' || c == '\'') {
             quote = (char)(quote ? 0 : c);
             *out++ = '"';
@@ -156,14 +169,33 @@ static void translate_python(builder *b)
     b->source_size = (size_t)(out - json);
 }
 
+/* Whether the text starts with the \u escape of a surrogate whose second digit is one of these. */
+static bool is_surrogate(const char *text, const char *end, const char *digits)
+{
+    return end - text >= 6 && text[0] == '\\' && text[1] == 'u' && (text[2] | 0x20) == 'd' &&
+           text[3] && strchr(digits, text[3]);
+}
+
+/* yajl would drop or merge the character after a first half that has no second. */
+static bool has_lone_surrogate(const char *text, size_t size)
+{
+    const char *end = text + size;
+    for (const char *at = text; (at = memchr(at, '\\', (size_t)(end - at))) && end - at > 1;
+         at += 2)
+        if (is_surrogate(at, end, "89abAB") && !is_surrogate(at + 6, end, "cdefCDEF")) return true;
+    return false;
+}
+
+/* Whether the first quote is a single one. */
 static bool is_python(const char *text, size_t size)
 {
-    size_t i = 1;
-    while (i < size && rx_is_blank(text[i])) i++;
+    size_t i = 0;
+    while (i < size && text[i] != '"' && text[i] != '\'') i++;
     return i < size && text[i] == '\'';
 }
 
-const rx_value *rx_value_parse(char *text, size_t size, const char **problem, rx_arena *arena)
+static const rx_value *parse(char *text, size_t size, bool python, const char **problem,
+                             rx_arena *arena)
 {
     static const yajl_callbacks callbacks = {
         .yajl_null = on_null,
@@ -178,8 +210,12 @@ const rx_value *rx_value_parse(char *text, size_t size, const char **problem, rx
     };
     rx_value stack[512];
     builder b = {arena, text, size, stack, .capacity = RX_COUNT(stack)};
-    if (is_python(text, size)) translate_python(&b);
+    if (python) translate_python(&b);
 
+    if (has_lone_surrogate(b.source, b.source_size)) {
+        *problem = BAD_ESCAPE;
+        return NULL;
+    }
     yajl_handle parser =
         yajl_alloc(&callbacks, &(yajl_alloc_funcs){allocate, resize, keep, arena}, &b);
     yajl_config(parser, yajl_dont_validate_strings, 1);
@@ -193,6 +229,17 @@ const rx_value *rx_value_parse(char *text, size_t size, const char **problem, rx
                                    (int)strcspn(cause, "\n"), cause);
     }
     return NULL;
+}
+
+const rx_value *rx_value_parse(char *text, size_t size, const char **problem, rx_arena *arena)
+{
+    return parse(text, size, is_python(text, size), problem, arena);
+}
+
+const rx_value *rx_value_of_cell(rx_word cell, rx_arena *arena)
+{
+    const char *problem;
+    return parse(rx_arena_text(arena, cell.text, cell.size), cell.size, true, &problem, arena);
 }
 
 const rx_value *rx_member(const rx_value *object, const char *key)
@@ -215,7 +262,7 @@ rx_word rx_value_word(const rx_value *value, rx_arena *arena)
 {
     if (rx_is(value, RX_STRING)) return rx_slice(value->text, value->size);
     if (rx_is(value, RX_NUMBER)) return rx_copy(rx_slice(value->text, value->size), arena);
-    return rx_word_of(NULL);
+    return rx_word_of(rx_is(value, RX_BOOLEAN) ? value->size ? "true" : "false" : NULL);
 }
 
 bool rx_value_integer(int64_t *out, const rx_value *value)

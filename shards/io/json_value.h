@@ -24,6 +24,9 @@ typedef struct rx_value {
  * it overwrites and then borrows. Returns NULL and sets *problem if it is neither. */
 const rx_value *rx_value_parse(char *text, size_t size, const char **problem, rx_arena *arena);
 
+/* The list or object that a table's cell holds, as JSON or a Python literal; else NULL. */
+const rx_value *rx_value_of_cell(rx_word cell, rx_arena *arena);
+
 /* An object's member; NULL if it is absent or null. */
 const rx_value *rx_member(const rx_value *object, const char *key);
 
@@ -47,7 +50,7 @@ static inline const rx_value *rx_item(const rx_value *list, size_t i)
     return i < rx_length(list) ? &list->items[i] : NULL;
 }
 
-/* A string, or a number as written; "none" for anything else. */
+/* A string, or a number or truth value as written; "none" for anything else. */
 rx_word rx_value_word(const rx_value *value, rx_arena *arena);
 
 /* A whole number, also one in a string. */

@@ -66,6 +66,33 @@ rx_word rx_trim(rx_word word)
     return rx_slice((const char *)begin, (size_t)(end - begin));
 }
 
+size_t rx_past_space(rx_word text, size_t at)
+{
+    while (at < text.size && !continues(text.text[at])) {
+        ucs4_t c;
+        size_t size = (size_t)u8_mbtouc(&c, bytes_of(text) + at, text.size - at);
+        if (!is_space(c)) break;
+        at += size;
+    }
+    return at;
+}
+
+/* Latin, Greek, Cyrillic and Armenian. Other scripts have no spaces, or join particles to names. */
+static bool is_spaced_letter(ucs4_t c)
+{
+    return (c < 0x590 || (c >= 0x1E00 && c < 0x2000)) && uc_is_alpha(c);
+}
+
+bool rx_splits_word(rx_word text, size_t at)
+{
+    if (!at || at >= text.size) return false;
+    ucs4_t before = 0, after;
+    u8_prev(&before, bytes_of(text) + at, bytes_of(text));
+    u8_mbtouc(&after, bytes_of(text) + at, text.size - at);
+    return (is_spaced_letter(before) && is_spaced_letter(after)) ||
+           (uc_is_digit(before) && uc_is_digit(after));
+}
+
 static rx_word normalise(uninorm_t form, rx_word word, rx_arena *arena)
 {
     size_t size = 3 * (size_t)word.size; /* the most that a canonical form can take */

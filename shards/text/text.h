@@ -21,6 +21,32 @@ static inline bool rx_is_blank(char c)
     return c == ' ' || (c >= '\t' && c <= '\r');
 }
 
+/* Takes the text before the first `end` off the front of *rest, with that byte if it is there. */
+static inline rx_word rx_take_until(rx_word *rest, char end)
+{
+    const char *found = rest->size ? memchr(rest->text, end, rest->size) : NULL;
+    rx_word taken = rx_slice(rest->text, found ? (size_t)(found - rest->text) : rest->size);
+    size_t used = taken.size + (found != NULL);
+    if (used) *rest = rx_slice(rest->text + used, rest->size - used);
+    return taken;
+}
+
+static inline rx_word rx_take_line(rx_word *rest)
+{
+    return rx_take_until(rest, '\n');
+}
+
+/* Takes the next run of bytes that are not white space. It is empty at the end. */
+static inline rx_word rx_take_word(rx_word *rest)
+{
+    const char *at = rest->text, *end = at + rest->size;
+    while (at < end && rx_is_blank(*at)) at++;
+    const char *start = at;
+    while (at < end && !rx_is_blank(*at)) at++;
+    *rest = rx_slice(at, (size_t)(end - at));
+    return rx_slice(start, (size_t)(at - start));
+}
+
 /* Bytewise order, with a prefix first. */
 int rx_word_compare(rx_word a, rx_word b);
 
@@ -34,6 +60,13 @@ int rx_shown(rx_word word);
 
 /* A slice without white space at either end. */
 rx_word rx_trim(rx_word word);
+
+/* The offset of the first character from `at` on that is not white space. */
+size_t rx_past_space(rx_word text, size_t at);
+
+/* Whether the offset lies between two digits, or two letters of a script that sets every word
+ * apart. The edge of "Lene" in "Lene's" does not, nor that of a Korean name before its particle. */
+bool rx_splits_word(rx_word text, size_t at);
 
 /* A slice without the double quotes that a spreadsheet may put around it. */
 static inline rx_word rx_unquote(rx_word word)

@@ -1,49 +1,66 @@
-/* shards/corpus/formats/format.h: what an input format is. Each has one file here, and one row
- * below.
+/* shards/corpus/formats/format.h: what an input format is: a syntax, with one file here.
  *
- * A format copies a record into a raw record (shards/corpus/raw_record.h). The JSON formats share
- * one way of cutting records out of the stream, and are told apart record by record. */
+ * A format cuts records out of the stream, and copies each into a raw record
+ * (shards/corpus/raw_record.h). JSON and tables leave that to the shapes (shards/corpus/shapes.h),
+ * so a dialect that only names its parts differently is a key in shards/corpus/keys.c. The formats
+ * are listed in shards/corpus/layout.c. */
 #pragma once
 
-#include "shards/corpus/raw_record.h"
-#include "shards/io/input.h"
-#include "shards/io/json_value.h"
+#include "shards/corpus/formats/brat_files.h"
+#include "shards/corpus/layout.h"
 
-/* What a line at the start of a file can be to a text format. */
+/* What a line at the start of a file can be to a format. */
 typedef enum { RX_FOREIGN_LINE, RX_RECORD_LINE, RX_HEADER_LINE } rx_line_role;
 
+/* The start of a file, from a line that is not blank on. */
 typedef struct {
-    const char *name;
+    rx_word text;    /* valid UTF-8 */
+    bool is_first;   /* no line stands before it */
+    bool may_go_on;  /* it is only what a writer has sent so far */
+    rx_arena *arena; /* guarded, and lasts as long as the layout */
+} rx_opening;
 
-    /* A JSON format has these. `count` is for one whose record is a document, and gives the
-     * number of its sentences, which are read in turn, each into a raw record of its own. */
-    bool (*fits)(const rx_value *record);
-    size_t (*count)(const rx_value *record);
-    void (*read)(rx_raw_record *raw, const rx_value *record);
-
-    /* A text format has these. `starts` is shown a file's first lines until it knows one, and may
-     * then leave in *header, out of the guarded arena, what the other two need to know. */
-    rx_line_role (*starts)(rx_word line, const void **header, rx_arena *arena);
-    /* Skips to the next record and returns its size, or 0 at the end. */
+typedef struct rx_format {
+    const char *description;
+    bool has_documents;
+    /* Is shown a file's first lines until it knows one, and may then set the layout's header and
+     * description. The layout has its format already if the user chose this one. */
+    rx_line_role (*starts)(const rx_opening *opening, rx_layout *layout);
+    /* Skips to the next record and returns its size, or 0 at the end. NULL for JSON. */
     size_t (*cut)(rx_input *in, const void *header);
-    void (*read_text)(rx_raw_record *raw, rx_word record, const void *header);
+    /* The record is valid UTF-8 in the raw record's arena, and may be overwritten. */
+    void (*read)(rx_raw_record *raw, rx_word record, const rx_layout *layout);
 } rx_format;
 
-/* In the order in which they are tried. */
-// clang-format off
-#define RX_FORMATS(X) \
-    X(tacred) X(fewrel) X(opennre) X(old_opennre) X(wikidata) X(spert) \
-    X(dygie) X(casrel) X(csv) X(semeval) X(thunlp)
-// clang-format on
+extern const rx_format rx_format_json, rx_format_table, rx_format_semeval, rx_format_thunlp,
+    rx_format_brat, rx_format_webanno, rx_format_pubtator, rx_format_bio;
 
-#define RX_DECLARE_FORMAT(name) extern const rx_format rx_format_##name;
-RX_FORMATS(RX_DECLARE_FORMAT)
+/* Raw text, which only a tagger can use; and an answer key, which only `score` takes. */
+extern const rx_format rx_format_lines, rx_format_labels;
 
-/* Raw text, and JSON records and tables with no entities, which only a tagger can use. */
-extern const rx_format rx_format_lines, rx_format_bare, rx_format_texts;
+/* A copy to work on. Bytes that are not text reject the raw record, and are blanked out so that the
+ * record's gold can still be read. */
+rx_word rx_checked_copy(rx_raw_record *raw, rx_word bytes);
 
-/* An answer key, which only `score` takes, when no other format fits. */
-extern const rx_format rx_format_labels;
+/* Cuts a record that is one line. */
+size_t rx_cut_line(rx_input *in, const void *header);
+
+/* Whether a JSON input is one object of lists of records, as FewRel is. */
+bool rx_json_is_grouped(rx_input *in, const rx_layout *layout, rx_arena *arena);
+
+/* The JSON dialects that have a structure of their own. Each says whether the record is its own. */
+bool rx_read_docred(rx_raw_record *raw, const rx_value *record);
+bool rx_read_label_studio(rx_raw_record *raw, const rx_value *record, const rx_layout *layout);
+
+/* brat has no stream to cut, and so has only this. */
+void rx_read_brat(rx_raw_record *raw, const rx_brat_document *document);
+
+/* Words for a record of this shape and these parts, for the layout's description. */
+const char *rx_describe_record(const char *syntax, rx_shape shape, const rx_parts *parts,
+                               rx_arena *arena);
+
+/* If these lines look like a table, its columns, the parts that it lacks, and how to name them. */
+const char *rx_table_lack(rx_word lines, const rx_fields *fields, rx_arena *arena);
 
 /* A line of `label`, `id TAB label` or `id TAB label TAB score`, as slices. What is absent is
  * "none", and a header has no label. */
@@ -52,19 +69,3 @@ typedef struct {
 } rx_label_line;
 
 rx_label_line rx_split_label_line(rx_word line);
-
-/* Fields that several JSON formats have. Each rejects the raw record if the value is of the wrong
- * kind, and all but rx_field_integer take NULL for one that is absent. */
-rx_word rx_field_word(rx_raw_record *raw, const rx_value *value, const char *what);
-rx_words rx_field_words(rx_raw_record *raw, const rx_value *list, const char *what);
-int64_t rx_field_integer(rx_raw_record *raw, const rx_value *value, const char *what);
-size_t rx_field_length(rx_raw_record *raw, const rx_value *list, const char *what);
-
-/* The span of a list of consecutive token positions. */
-rx_raw_mention rx_field_positions(rx_raw_record *raw, const rx_value *list, const char *what);
-
-/* An entity that a table gives by its name and, unless they are "none", its offsets. */
-rx_raw_mention rx_field_offsets(rx_raw_record *raw, rx_word name, rx_word start, rx_word end);
-
-/* Reads the id, the text or tokens, and the annotations, under any of their usual keys. */
-void rx_field_sentence(rx_raw_record *raw, const rx_value *record);

@@ -40,15 +40,9 @@ rx_label_line rx_split_label_line(rx_word line)
     return out;
 }
 
-static size_t cut(rx_input *in, const void *header)
+static void read_line(rx_raw_record *d, rx_word text, const rx_layout *l)
 {
-    (void)header;
-    return rx_input_next_line(in);
-}
-
-static void read_line(rx_raw_record *d, rx_word text, const void *header)
-{
-    (void)header;
+    (void)l;
     if (d->error) return;
     rx_label_line line = rx_split_label_line(text);
     d->id = line.id;
@@ -58,4 +52,4 @@ static void read_line(rx_raw_record *d, rx_word text, const void *header)
     rx_reject(d, "the line has no sentence");
 }
 
-const rx_format rx_format_labels = {"labels", .cut = cut, .read_text = read_line};
+const rx_format rx_format_labels = {"an answer key", .cut = rx_cut_line, .read = read_line};

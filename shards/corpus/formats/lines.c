@@ -1,18 +1,17 @@
-/* Input for a tagger: raw text, a sentence a line, or JSON with only the text or the tokens. */
+/* Raw text for a tagger: each line is a record, of one sentence or several. */
 #include "shards/corpus/formats/format.h"
 
-static size_t cut(rx_input *in, const void *header)
+size_t rx_cut_line(rx_input *in, const void *header)
 {
     (void)header;
     return rx_input_next_line(in);
 }
 
-static void read_line(rx_raw_record *d, rx_word line, const void *header)
+static void read_line(rx_raw_record *d, rx_word line, const rx_layout *l)
 {
-    (void)header;
+    (void)l;
     d->text = line;
+    d->raw_text = true;
 }
 
-const rx_format rx_format_lines = {"lines", .cut = cut, .read_text = read_line};
-
-const rx_format rx_format_bare = {"bare", .read = rx_field_sentence};
+const rx_format rx_format_lines = {"lines of raw text", .cut = rx_cut_line, .read = read_line};

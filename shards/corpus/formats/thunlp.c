@@ -3,6 +3,7 @@
 #include "shards/text/text.h"
 
 enum { HEAD_ID, TAIL_ID, HEAD, TAIL, RELATION, TEXT, FIELDS };
+enum { SEEN_LINES = 32 };
 
 static const char end_mark[] = "###END###";
 
@@ -28,20 +29,40 @@ static bool split(rx_word fields[FIELDS], rx_word line, bool at_tabs)
     return true;
 }
 
-/* Without the end mark, only both names in the sixth column tell this from any other table. */
-static rx_line_role starts(rx_word line, const void **header, rx_arena *arena)
+/* Without the end mark, only both names in the sixth column tell a row from any other table's.
+ * Prose with spaces for tabs often passes that test, but it does not start with two ids. */
+static bool is_row(rx_word line)
 {
-    (void)arena;
     rx_word f[FIELDS];
+    bool at_tabs = split(f, line, true);
+    if (!at_tabs && !split(f, line, false)) return false;
+    for (int i = HEAD_ID; i <= TAIL_ID && !at_tabs; i++) {
+        size_t letters = 0;
+        while (letters < f[i].size && (uint8_t)(f[i].text[letters] - '0') > 9) letters++;
+        if (letters == f[i].size) return false;
+    }
+    rx_word text = rx_take_until(&f[TEXT], '\t');
+    for (int i = HEAD; i <= TAIL; i++)
+        if (!f[i].size || !memmem(text.text, text.size, f[i].text, f[i].size)) return false;
+    return true;
+}
+
+static rx_line_role starts(const rx_opening *o, rx_layout *l)
+{
+    rx_word rest = o->text, line = rx_take_line(&rest);
     if (strip_end_mark(&line)) {
-        *header = end_mark;
+        l->header = end_mark;
         return RX_RECORD_LINE;
     }
-    if (!split(f, line, true) && !split(f, line, false)) return RX_FOREIGN_LINE;
-    for (int i = HEAD; i <= TAIL; i++)
-        if (!f[i].size || !memmem(f[TEXT].text, f[TEXT].size, f[i].text, f[i].size))
-            return RX_FOREIGN_LINE;
-    return RX_RECORD_LINE;
+    if (!is_row(line) || (!o->is_first && !memchr(line.text, '\t', line.size)))
+        return RX_FOREIGN_LINE;
+    size_t lines = 1, fitting = 1;
+    while (rest.size && lines < SEEN_LINES) {
+        line = rx_take_line(&rest);
+        lines += rx_trim(line).size > 0;
+        fitting += is_row(line);
+    }
+    return 2 * fitting >= lines ? RX_RECORD_LINE : RX_FOREIGN_LINE;
 }
 
 /* In a file that has end marks, a last line without one or a newline was cut short. */
@@ -53,9 +74,9 @@ static size_t cut(rx_input *in, const void *has_marks)
     return size;
 }
 
-static void read_line(rx_raw_record *d, rx_word line, const void *header)
+static void read_line(rx_raw_record *d, rx_word line, const rx_layout *l)
 {
-    (void)header;
+    (void)l;
     rx_word f[FIELDS];
     strip_end_mark(&line);
     if (!split(f, line, true) && !split(f, line, false)) {
@@ -72,4 +93,6 @@ static void read_line(rx_raw_record *d, rx_word line, const void *header)
                        (rx_raw_mention){.name = f[TAIL], .entity = f[TAIL_ID]}, f[RELATION]);
 }
 
-const rx_format rx_format_thunlp = {"thunlp", .starts = starts, .cut = cut, .read_text = read_line};
+const rx_format rx_format_thunlp = {
+    "thunlp: two ids, two names, a label and the tokens on each line", false, starts, cut,
+    read_line};

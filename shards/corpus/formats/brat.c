@@ -1,0 +1,61 @@
+/* brat's standoff format (brat_files.h). These lines of an .ann file are read:
+ *
+ *     T1 TAB PERSON 0 9 TAB Mira Holt      a mention; one in fragments covers them all
+ *     E1 TAB Hiring:T3 Agent:T1            an event, which stands for its trigger in a relation
+ *     R1 TAB works_for Arg1:T1 Arg2:T2     a relation */
+#include "shards/corpus/formats/format.h"
+#include "shards/corpus/index.h"
+#include "shards/text/text.h"
+
+static rx_raw_mention read_mention(rx_raw_record *d, rx_word id, rx_word line)
+{
+    rx_word place = rx_take_until(&line, '\t');
+    rx_raw_mention m = {.name = line, .type = rx_take_word(&place), .placed = true};
+    bool sound = rx_parse_integer(&m.begin, rx_take_word(&place));
+    if (memchr(place.text, ';', place.size)) m.name = rx_word_of(NULL);
+    rx_word last = place;
+    for (rx_word word; (word = rx_take_word(&place)).size;) last = word;
+    if (!sound || !rx_parse_integer(&m.end, last))
+        rx_reject(d, "a mention is not its type, start and end: see %.*s in %s.ann", rx_shown(id),
+                  id.text, d->id.text ? d->id.text : "");
+    return m;
+}
+
+/* The mention that the line's next "Role:ID" names. */
+static uint32_t take_argument(rx_word *line, const rx_index *ids)
+{
+    rx_word argument = rx_take_word(line);
+    const char *colon = memrchr(argument.text, ':', argument.size);
+    if (!colon) return RX_NO_ID;
+    return rx_index_find(ids,
+                         rx_slice(colon + 1, (size_t)(argument.text + argument.size - colon - 1)));
+}
+
+static void read_line(rx_raw_record *d, rx_index *ids, rx_word line, char kind)
+{
+    rx_word id = rx_take_word(&line);
+    if (!id.size || *id.text != kind) return;
+    line = rx_trim(line);
+    if (kind == 'T') rx_index_add(ids, id, rx_raw_record_add_mention(d, read_mention(d, id, line)));
+    if (kind == 'E') rx_index_add(ids, id, take_argument(&line, ids));
+    if (kind != 'R') return;
+    rx_word label = rx_take_word(&line);
+    uint32_t head = take_argument(&line, ids);
+    rx_raw_record_relate(d, head, take_argument(&line, ids), label);
+}
+
+void rx_read_brat(rx_raw_record *d, const rx_brat_document *document)
+{
+    d->id = rx_checked_copy(&(rx_raw_record){.arena = d->arena}, document->name);
+    d->is_document = d->all_pairs = d->lines_are_paragraphs = d->labelled = true;
+    d->text = rx_checked_copy(d, document->text);
+    rx_word annotations = rx_checked_copy(d, document->annotations);
+    size_t lines = 1;
+    for (size_t i = 0; i < annotations.size; i++) lines += annotations.text[i] == '\n';
+    rx_index ids = rx_index_make(lines, d->arena);
+    for (const char *kind = "TER"; *kind; kind++)
+        for (rx_word rest = annotations; rest.size;) read_line(d, &ids, rx_take_line(&rest), *kind);
+}
+
+const rx_format rx_format_brat = {"brat: documents, with relations between their mentions",
+                                  .has_documents = true};
