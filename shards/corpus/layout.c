@@ -163,6 +163,9 @@ rx_word rx_layout_copy(const rx_input *in, size_t size, const rx_json_stream *js
 void rx_layout_read(const rx_layout *l, rx_raw_record *raw, rx_word record)
 {
     l->format->read(raw, rx_checked_copy(raw, record), l);
+    raw->no_aliases = l->offsets_are_unsound;
+    for (size_t i = 0; l->truth_varies && i < raw->n_links; i++)
+        raw->links[i].label = rx_plain_truth(raw->links[i].label);
     for (size_t i = 0; l->ids_are_local && i < raw->n_mentions; i++)
         raw->mentions[i].entity = rx_word_of(NULL);
 }

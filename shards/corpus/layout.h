@@ -24,11 +24,13 @@ typedef struct {
     const void *header; /* the format's own */
     bool is_grouped;    /* JSON records lie in the lists of one object */
     const char *description;
-    bool has_documents;      /* some records may be documents */
-    bool all_documents;      /* any may be a document or be left out, whatever its size */
-    bool ends_differ;        /* spans of tokens end in the way that their keys do not suggest */
-    bool offsets_count_text; /* in records that have both text and tokens */
-    bool ids_are_local;      /* entities' ids, such as T1, mean nothing outside their record */
+    bool has_documents;       /* some records may be documents */
+    bool all_documents;       /* any may be a document or be left out, whatever its size */
+    bool ends_differ;         /* spans of tokens end in the way that their keys do not suggest */
+    bool offsets_count_text;  /* in records that have both text and tokens */
+    bool offsets_are_unsound; /* most miss their names, and some are no spans at all */
+    bool truth_varies;        /* labels spell TRUE or FALSE in several ways, as edited sheets do */
+    bool ids_are_local;       /* entities' ids, such as T1, mean nothing outside their record */
 } rx_layout;
 
 /* Sets the format and the shape that --format names. */

@@ -74,6 +74,7 @@ typedef struct {
     const uint16_t *cover; /* by byte, the size of the longest name that stands on it; or NULL */
     rx_span partner;       /* the pair's other entity */
     clearance clear_of;
+    bool open_ended;
 } search;
 
 static bool is_clear(const search *s, rx_span span)
@@ -99,23 +100,26 @@ static bool find_whole(rx_span *out, const search *s, rx_word text, rx_word name
 }
 
 /* Moves *hit on to the next place that spells the name and splits no word. It starts zeroed. */
-static bool next_hit(rx_span *hit, size_t *tries, rx_word text, rx_word name)
+static bool next_hit(rx_span *hit, size_t *tries, rx_word text, rx_word name, bool open_ended)
 {
     while ((*tries)++ < MOST_HITS) {
         size_t from = hit->end ? hit->begin + 1 : 0;
         const char *at = memmem(text.text + from, text.size - from, name.text, name.size);
         if (!at) break;
         *hit = (rx_span){(uint32_t)(at - text.text), (uint32_t)(at - text.text) + name.size};
-        if (!rx_splits_word(text, hit->begin) && !rx_splits_word(text, hit->end)) return true;
+        if (!rx_splits_word(text, hit->begin) && (open_ended || !rx_splits_word(text, hit->end)))
+            return true;
     }
     return false;
 }
 
 static bool find_inside(rx_span *out, const search *s, rx_word text, rx_word name)
 {
-    *out = (rx_span){0, 0};
-    for (size_t tries = 0; next_hit(out, &tries, text, name);)
-        if (is_clear(s, *out)) return true;
+    for (int open_ended = 0; open_ended <= s->open_ended; open_ended++) {
+        *out = (rx_span){0, 0};
+        for (size_t tries = 0; next_hit(out, &tries, text, name, open_ended);)
+            if (is_clear(s, *out)) return true;
+    }
     return false;
 }
 
@@ -154,7 +158,7 @@ static void place(rx_span *span, rx_raw_mention *m, search s)
         m->fault = rx_arena_printf(
             s.passage->arena, "%s: '%.*s'",
             s.clear_of == NOTHING ? "both entities have a name that is in the sentence only once"
-                                  : "an entity's name is not in the sentence",
+                                  : RX_NAME_NOT_FOUND,
             rx_shown(m->name), m->name.text);
 }
 
@@ -167,7 +171,7 @@ static const uint16_t *cover_of(const rx_passage *p, const rx_raw_record *raw)
         rx_word name = raw->mentions[i].name;
         if (name.size > LONGEST_NAME || rx_index_add(&seen, name, i) != i) continue;
         rx_span hit = {0, 0};
-        for (size_t tries = 0; next_hit(&hit, &tries, p->text, name);)
+        for (size_t tries = 0; next_hit(&hit, &tries, p->text, name, false);)
             for (size_t at = hit.begin; at < hit.end; at++)
                 cover[at] = (uint16_t)rx_max(cover[at], name.size);
     }
@@ -178,7 +182,9 @@ static const uint16_t *cover_of(const rx_passage *p, const rx_raw_record *raw)
 void rx_place_names(rx_span *spans, rx_passage *p, rx_raw_record *raw)
 {
     rx_raw_mention *mentions = raw->mentions;
-    search s = {.passage = p, .cover = raw->n_mentions > 2 ? cover_of(p, raw) : NULL};
+    search s = {.passage = p,
+                .open_ended = raw->open_ended,
+                .cover = raw->n_mentions > 2 ? cover_of(p, raw) : NULL};
     for (const rx_link *link = raw->links; link < raw->links + raw->n_links; link++) {
         bool swap = mentions[link->tail].name.size > mentions[link->head].name.size;
         uint32_t order[] = {swap ? link->tail : link->head, swap ? link->head : link->tail};

@@ -5,6 +5,8 @@
 
 #include "shards/corpus/raw_record.h"
 
+#define RX_NAME_NOT_FOUND "an entity's name is not in the sentence"
+
 /* The sentence as one string, whether the file gave text or tokens. */
 typedef struct {
     rx_arena *arena;

@@ -208,13 +208,19 @@ static void convert(rx_raw_mention *m, const ruler *from, const ruler *to, const
     rx_passage *p = from->passage;
     rx_span span = covered(from, m);
     if (m->name.text && !spells_name(p, span, m)) {
+        if (raw->no_aliases && !memmem(p->text.text, rx_min(p->text.size, NEIGHBOURHOOD),
+                                       m->name.text, m->name.size)) {
+            m->fault = rx_arena_printf(p->arena, RX_NAME_NOT_FOUND ": '%.*s'", rx_shown(m->name),
+                                       m->name.text);
+            return;
+        }
         uint32_t edge =
             m->begin < 0 ? 0 : p->text.size - (uint32_t)rx_min(p->text.size, m->name.size);
         rx_span near = span.end ? trimmed(p, span) : (rx_span){edge, edge};
         if (raw->all_pairs && to->measure == POINTS && undo_drift(&near, p, m)) {
             span = near;
             findings->moved++;
-        } else if (span.end && is_alias(p, near, m)) {
+        } else if (span.end && !raw->no_aliases && is_alias(p, near, m)) {
             findings->aliases++;
         } else if (span.end) {
             rx_word text =
@@ -225,7 +231,7 @@ static void convert(rx_raw_mention *m, const ruler *from, const ruler *to, const
                 rx_shown(text), text.text, rx_shown(m->name), m->name.text);
         }
     }
-    if (!span.end) {
+    if (!span.end || (from->measure == TOKENS && !m->start_only)) {
         m->begin += endings[from->ending].begin;
         m->end = m->start_only ? m->begin + 1 : m->end + endings[from->ending].end;
         rx_check_span(m, from->count, measure_names[from->measure], p->arena);

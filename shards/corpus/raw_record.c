@@ -279,7 +279,7 @@ void rx_raw_record_finish(rx_sentence *s, rx_raw_record *d)
     if (d->error) {
         rx_copy_mentions(s, d);
         rx_sentence_reject(s, d->error);
-    } else if (!s->ner) {
+    } else if (!s->ner && (s->n_mentions || d->all_pairs || !d->set_aside.count)) {
         rx_tag_from_mentions(s, d->arena);
     }
     s->id = rx_tidy(d->id, d->arena);

@@ -55,6 +55,8 @@ typedef struct {
     bool all_pairs, labelled;
     bool inclusive;    /* its spans include their ends, until its offsets are checked */
     bool from_browser; /* a web page counted its offsets, most likely in UTF-16 */
+    bool no_aliases;   /* its file's offsets are too unsound to outweigh a name */
+    bool open_ended;   /* a name may be only the start of a word, as a last resort */
     bool left_out;     /* the annotator discarded it, so it is no record */
     bool raw_text;     /* it has no annotation at all */
 

@@ -318,6 +318,8 @@ void rx_reader_remark(const rx_reader *r)
         rx_note("%s: its offsets run past its tokens, so they were read as characters", name);
     if (r->layout.ends_differ)
         rx_note("%s: its spans do not end as their keys suggest, and were read as they show", name);
+    if (r->layout.truth_varies)
+        rx_note("%s: the labels TRUE and FALSE are spelt in several ways, read as these two", name);
     if (r->layout.ids_are_local)
         rx_note("%s: its entities' ids have unrelated names, so they were not used to form bags",
                 name);

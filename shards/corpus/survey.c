@@ -2,7 +2,10 @@
 
 #include "shards/corpus/formats/format.h"
 #include "shards/corpus/index.h"
+#include "shards/corpus/offsets.h"
 #include "shards/text/text.h"
+
+#include <strings.h>
 
 enum { SURVEYED = 256, MOST_IDS = 4096, LONGEST_COMPARED = 256 };
 
@@ -111,6 +114,38 @@ static bool ids_are_local(const rx_raw_record *records, size_t n, rx_arena *aren
                           : 2 * unrelated > uses - n_ids && n_names >= 6 * n_ids;
 }
 
+/* Aliases are believed as long as the offsets are otherwise sound. This rewrites the offsets. */
+static bool offsets_are_unsound(rx_raw_record *records, size_t n)
+{
+    size_t aliased = 0, faulty = 0;
+    for (rx_raw_record *r = records; r < records + n; r++) {
+        if (r->all_pairs || r->is_document || r->n_mentions != 2) continue;
+        aliased += rx_check_offsets(r).aliases > 0;
+        faulty += r->mentions[0].fault || r->mentions[1].fault;
+    }
+    return 2 * aliased > n && faulty >= 3 && 50 * faulty > n;
+}
+
+static const char *const truths[] = {"TRUE", "FALSE"};
+
+rx_word rx_plain_truth(rx_word label)
+{
+    for (size_t i = 0; label.text && i < RX_COUNT(truths); i++)
+        if (strcasecmp(label.text, truths[i]) == 0) return rx_word_of(truths[i]);
+    return label;
+}
+
+static bool truth_varies(const rx_raw_record *records, size_t n)
+{
+    bool capitals = false, other = false;
+    for (const rx_raw_record *r = records; r < records + n; r++) {
+        rx_word label = r->n_links ? r->links->label : rx_word_of(NULL),
+                plain = rx_plain_truth(label);
+        if (plain.text != label.text) *(rx_word_equal(plain, label) ? &capitals : &other) = true;
+    }
+    return capitals && other;
+}
+
 void rx_survey(rx_layout *l, rx_input *in, rx_arena *arena)
 {
     l->has_documents = l->all_documents = true;
@@ -132,5 +167,7 @@ void rx_survey(rx_layout *l, rx_input *in, rx_arena *arena)
     l->has_documents = l->all_documents || any_passage;
     l->offsets_count_text = offsets_count_text(records, n);
     l->ends_differ = !l->offsets_count_text && ends_differ(records, n);
+    l->truth_varies = truth_varies(records, n);
     l->ids_are_local = ids_are_local(records, n, arena);
+    l->offsets_are_unsound = offsets_are_unsound(records, n);
 }

@@ -10,7 +10,14 @@
 #include <zlib.h>
 #include <zstd.h>
 
-enum { BLOCK = 256 << 10, MAGIC = 4, TAR_HEADER = 512, ZIP_NAME = 30, LONGEST_WINDOW_LOG = 31 };
+enum {
+    BLOCK = 256 << 10,
+    MAGIC = 4,
+    TAR_MAGIC = 257,
+    TAR_HEADER = 512,
+    ZIP_NAME = 30,
+    LONGEST_WINDOW_LOG = 31
+};
 
 struct rx_byte_source {
     int fd;
@@ -21,6 +28,12 @@ struct rx_byte_source {
     bool is_gzip, inside_frame;
     z_stream gzip;
     ZSTD_DCtx *zstd;
+
+    /* The first block, if it was looked at and is still to be passed on. */
+    bool has_held;
+    const void *held;
+    ssize_t held_size;
+    const char *held_problem;
 };
 
 static rx_converter *the_converter;
@@ -124,15 +137,6 @@ rx_status rx_byte_source_open(rx_byte_source **out, int fd, rx_bytes bytes, cons
     return s->unpacked && (s->is_gzip || s->zstd) ? RX_OK : RX_NO_MEMORY(err, name);
 }
 
-bool rx_byte_source_may_be_tar(const rx_byte_source *s)
-{
-    return s->unpacked || s->pending.size >= TAR_HEADER ||
-           has_at(s, 0,
-                  "\xFD"
-                  "7zXZ") ||
-           has_at(s, 0, "BZh");
-}
-
 /* A file may hold several members, and zeros after the last. */
 static size_t inflate_some(rx_byte_source *s, const char **problem)
 {
@@ -165,7 +169,7 @@ static size_t decompress_some(rx_byte_source *s, const char **problem)
     return out.pos;
 }
 
-ssize_t rx_byte_source_read(rx_byte_source *s, const void **block, const char **problem)
+static ssize_t next_block(rx_byte_source *s, const void **block, const char **problem)
 {
     for (*problem = NULL; !*problem;) {
         if (!fill(s, 1)) {
@@ -183,6 +187,23 @@ ssize_t rx_byte_source_read(rx_byte_source *s, const void **block, const char **
         if (!had && !*problem && s->inside_frame) *problem = "it ends too soon";
     }
     return -1;
+}
+
+bool rx_byte_source_may_be_tar(rx_byte_source *s)
+{
+    if (has_at(s, 0, "\3757zXZ") || has_at(s, 0, "BZh")) return true;
+    s->has_held = true;
+    s->held_size = next_block(s, &s->held, &s->held_problem);
+    return s->held_size >= TAR_HEADER && memcmp((const char *)s->held + TAR_MAGIC, "ustar", 5) == 0;
+}
+
+ssize_t rx_byte_source_read(rx_byte_source *s, const void **block, const char **problem)
+{
+    if (!s->has_held) return next_block(s, block, problem);
+    s->has_held = false;
+    *block = s->held;
+    *problem = s->held_problem;
+    return s->held_size;
 }
 
 void rx_byte_source_close(rx_byte_source *s)

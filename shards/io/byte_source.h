@@ -16,8 +16,9 @@ typedef struct rx_byte_source rx_byte_source;
 rx_status rx_byte_source_open(rx_byte_source **out, int fd, rx_bytes bytes, const char *name,
                               bool convert, rx_error *err);
 
-/* Whether looking for a tar's header, which is long, cannot keep a writer's first line waiting. */
-bool rx_byte_source_may_be_tar(const rx_byte_source *source);
+/* Whether it starts as a tar does, or is packed in a way that only libarchive can see into. Ask
+ * before reading. libarchive's own test would keep a pipe's first line waiting for 512 bytes. */
+bool rx_byte_source_may_be_tar(rx_byte_source *source);
 
 /* The next block, which lasts until the next call; 0 at the end, or -1 with its *problem. */
 ssize_t rx_byte_source_read(rx_byte_source *source, const void **block, const char **problem);

@@ -7,7 +7,9 @@ import re
 from harness import ROOT, json_lines, relix
 
 DOCS = (ROOT / "docs" / "formats.md").read_text()
-EXAMPLES = dict(re.findall(r"^### (\w+)\n.*?```\w+\n(.*?)```", DOCS, re.S | re.M))
+DOCUMENTED = dict(re.findall(r"^### (\w+)\n.*?```\w+\n(.*?)```", DOCS, re.S | re.M))
+# Those that are one file and give one labelled pair.
+EXAMPLES = {name: text for name, text in DOCUMENTED.items() if name not in ("brat", "bio", "pubtator", "docred")}
 
 
 def code_blocks(page, language):

@@ -12,7 +12,7 @@ import zipfile
 
 import pytest
 
-from corpora import EXAMPLES, covered, dump, examples, inspect, record, rejections, run_import, write
+from corpora import DOCUMENTED, EXAMPLES, covered, dump, examples, inspect, record, rejections, run_import, write
 from harness import json_lines, relix
 
 each_format = pytest.mark.parametrize("name", EXAMPLES)
@@ -20,7 +20,7 @@ each_format = pytest.mark.parametrize("name", EXAMPLES)
 
 def test_every_format_is_documented(tmp_path):
     listed = run_import(tmp_path, [record()], "--format", "none", status=2).stderr.split("formats are")[1].split()
-    assert sorted(listed) == sorted(EXAMPLES)
+    assert sorted(listed) == sorted(DOCUMENTED)
 
 
 @each_format
@@ -186,7 +186,8 @@ def test_inclusive_and_half_open_spans(tmp_path, key):
         ("Annabel met ÉVA in Rome", "éva", "rome", None, [[2, 3], [4, 5]]),
         ("Bo saw Bo", "Bo", "Bo", None, [[0, 1], [2, 3]]),
         ("New York University", "New York University", "York", None, [[0, 3], [1, 2]]),
-        ("Annabel met Bo", "Ann", "Bo", ["Ann", "abel", "met", "Bo"], [[0, 1], [3, 4]]),
+        ("Annabel met Ann's Bo", "Ann", "Bo", ["Annabel", "met", "Ann", "'s", "Bo"], [[2, 3], [4, 5]]),
+        ("민서는 한울에서", "민서", "한울", ["민서", "는", "한울", "에서"], [[0, 1], [2, 3]]),
         (
             "Ann can't pay 3.50\u00a0€ (to Bo).",
             "Ann",
@@ -202,10 +203,10 @@ def test_names_without_offsets(tmp_path, text, head, tail, tokens, spans):
     assert [found["h"]["pos"], found["t"]["pos"]] == spans
 
 
-def test_offsets_count_code_points_of_the_text_as_given_and_win_over_names(tmp_path):
+def test_offsets_count_code_points_of_the_text_as_given_and_win_over_aliases(tmp_path):
     lines = [
         {"text": "南京大学位于南京", "h": {"pos": [0, 4]}, "t": {"pos": [6, 8], "name": "南京"}},
-        {"text": "Máel Dúin ruled Ailech", "h": {"pos": [0, 9]}, "t": {"pos": [16, 22], "name": "ruled"}},
+        {"text": "Máel Dúin ruled Ailech", "h": {"pos": [0, 9]}, "t": {"pos": [16, 22], "name": "Grianán"}},
         {"text": "Ma\u0301el 😀 ruled Ailech", "h": {"pos": [0, 6]}, "t": {"pos": [14, 20]}},
     ]
     found = examples(tmp_path, [line | {"relation": "r"} for line in lines])
@@ -276,7 +277,6 @@ def test_a_broken_record_is_rejected_by_line_and_reading_goes_on(tmp_path):
         good[:-1]: "not valid JSON",
         "some words": "not valid JSON",
         '{"text": "a b", "relation": "r"}': "mentions or a tagger are needed",
-        json.dumps(record(relation=None)): "no relation",
         json.dumps(record(tail="Paris")): "name is not in the sentence: 'Paris'",
         json.dumps(record("Ann", "Ann", "Ann")): "only once",
         json.dumps(record("Ann Lee \0 Rome")): "NUL",

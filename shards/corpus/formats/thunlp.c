@@ -84,6 +84,7 @@ static void read_line(rx_raw_record *d, rx_word line, const rx_layout *l)
                      "the sentence");
         return;
     }
+    d->open_ended = true; /* GIDS has lost some spaces, and its scores count every line */
     rx_span *spans;
     d->tokens.count = rx_split_at_blanks(&spans, f[TEXT], d->arena);
     d->tokens.at = RX_TAKE(d->arena, rx_word, d->tokens.count);
