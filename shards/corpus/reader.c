@@ -271,7 +271,9 @@ static rx_status parse(void *context, rx_error *err)
     for (size_t i = 0; i < p->count; i++) {
         raws[i].arena = p->arena;
         finish(&p->sentences[i], &raws[i], p, p->record->number + (offsets ? 0 : i));
-        if (offsets) p->sentences[i].offset = offsets[i];
+        if (!offsets || p->count == 1) continue;
+        p->sentences[i].offset = offsets[i];
+        p->sentences[i].whole_text = whole->text;
     }
     add_set_aside(p, raws);
     p->parts = NULL;
