@@ -5,6 +5,7 @@ import io
 import json
 import mmap
 import os
+import zlib
 from array import array
 from collections.abc import Iterable
 from typing import Any, BinaryIO
@@ -21,7 +22,7 @@ class Writer:
 
     def __init__(self, file: BinaryIO, kind: str) -> None:
         self.file, self.kind = file, kind
-        self.offsets, self.sums = array("q", [0]), array("q")
+        self.offsets, self.checksums = array("q", [0]), array("q")
         file.write(bytes(8 + HEADER_BYTES))
 
     def add(self, rows: Any, tokens: Iterable[str] | None = None) -> None:
@@ -29,17 +30,21 @@ class Writer:
         self.file.write(rows)
         self.offsets.append(self.offsets[-1] + len(rows))
         if tokens is not None:
-            self.sums.append(sum("".join(tokens).encode()))
+            spelling = "".join(f"{token}\0" for token in tokens).encode()
+            self.checksums.extend((zlib.crc32(spelling), zlib.crc32(rows)))
 
     def finish(self, size: int) -> None:
         at = self.file.tell() - 8 - HEADER_BYTES
         header = {
-            "__metadata__": {"kind": "relix-context", "version": "1"},
+            "__metadata__": {"kind": "relix-context", "version": "2"},
             "vectors": {"dtype": self.kind, "shape": [self.offsets[-1], size], "data_offsets": [0, at]},
         }
-        for name, numbers in (("offsets", self.offsets), ("sums", self.sums)):
+        for name, numbers, shape in (
+            ("offsets", self.offsets, [len(self.offsets)]),
+            ("checksums", self.checksums, [len(self.checksums) // 2, 2]),
+        ):
             if numbers:
-                header[name] = {"dtype": "I64", "shape": [len(numbers)], "data_offsets": [at, at + 8 * len(numbers)]}
+                header[name] = {"dtype": "I64", "shape": shape, "data_offsets": [at, at + 8 * len(numbers)]}
                 at += self.file.write(numbers)
         self.file.seek(0)
         self.file.write(HEADER_BYTES.to_bytes(8, "little") + json.dumps(header).encode().ljust(HEADER_BYTES))

@@ -94,7 +94,7 @@ def _write(writer: _context.Writer, sentences: Iterator[Sentence], encoder: Enco
         rows = dict(zip(distinct, encoder(distinct) if distinct else [], strict=True))
         for sentence in batch:
             writer.add(rows.get(sentence, b""), sentence)
-        print(f"{len(writer.sums)} sentences", file=sys.stderr)
+        print(f"{len(writer.offsets) - 1} sentences", file=sys.stderr)
     writer.finish(encoder.size)
 
 

@@ -1,7 +1,6 @@
 #include "shards/corpus/answer_file.h"
 
 #include "base/guard.h"
-#include "shards/corpus/formats/format.h"
 #include "shards/text/text.h"
 
 #include <math.h>
@@ -148,7 +147,10 @@ static rx_status read_record(void *context, rx_error *err)
     } else if (file->is_json) {
         read_json(file, text);
     } else {
-        rx_label_line line = rx_split_label_line(rx_slice(text, file->size));
+        rx_word row = rx_slice(text, file->size);
+        bool is_header = !file->seen_lines++ && rx_read_label_header(&file->table, row, arena);
+        rx_label_line line =
+            is_header ? (rx_label_line){0} : rx_split_label_line(row, &file->table, arena);
         file->present.id = rx_tidy(line.id, arena);
         file->present.best.name = rx_tidy(line.label, arena);
         file->present.set = &file->present.best;

@@ -2,6 +2,7 @@
  * of `id TAB label` with an optional score, or one label a line. */
 #pragma once
 
+#include "shards/corpus/label_lines.h"
 #include "shards/corpus/sentence.h"
 #include "shards/io/json_stream.h"
 #include "shards/io/json_value.h"
@@ -26,6 +27,8 @@ typedef struct {
     rx_input in;
     bool is_json;
     rx_json_stream json;
+    rx_label_table table;
+    size_t seen_lines;
     size_t size; /* of the present record */
     rx_given_answer present;
     const rx_value *pairs; /* of a record's line */

@@ -87,6 +87,13 @@ static void take_as_lines(rx_layout *l, rx_input *in)
     l->format = &rx_format_lines;
 }
 
+static void take_as_answer_key(rx_layout *l, rx_input *in, rx_opening opening)
+{
+    l->format = &rx_format_labels;
+    if (l->format->starts(&opening, l) == RX_HEADER_LINE)
+        rx_input_skip(in, rx_input_line_end(in, 0));
+}
+
 static void refuse(const rx_layout *l, rx_input *in, rx_word sample, size_t seen, rx_arena *arena)
 {
     const char *bad = rx_find_bad_byte(in->at, seen);
@@ -129,7 +136,7 @@ static void find_format(rx_layout *l, rx_input *in, rx_arena *arena)
     if (may_be_raw && !memchr(in->at, '\0', rx_input_line_end(in, 0)))
         take_as_lines(l, in);
     else if (!l->format && l->takes_answer_key && !rx_find_bad_byte(in->at, seen))
-        l->format = &rx_format_labels;
+        take_as_answer_key(l, in, (rx_opening){sample, true, false, arena});
     else
         refuse(l, in, sample, seen, arena);
 }

@@ -2,8 +2,9 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <zlib.h>
 
-enum { VERSION = 1 };
+enum { VERSION = 2 };
 
 static rx_status refuse(const rx_safetensors *file, const char *name, const char *wanted,
                         rx_error *err)
@@ -30,6 +31,8 @@ static rx_status find_tensors(rx_context *c, const rx_safetensors *file, rx_erro
     c->sentences = rx_max(offsets.rows * offsets.cols, 1) - 1;
     c->offsets = offsets.data;
     c->sums = sums.data;
+    rx_tensor checksums = rx_safetensors_find(file, "checksums");
+    c->checksums = checksums.data;
     if (c->size > RX_MOST_CONTEXT_SIZE)
         return RX_FAIL(err, RX_EINPUT, "%s: the vectors are larger than the limit of %d numbers",
                        c->name.text, RX_MOST_CONTEXT_SIZE);
@@ -41,6 +44,9 @@ static rx_status find_tensors(rx_context *c, const rx_safetensors *file, rx_erro
         return refuse(file, "offsets", "I64 [sentences + 1]", err);
     if (sums.data && (sums.dtype != RX_DTYPE_I64 || sums.rows * sums.cols != c->sentences))
         return refuse(file, "sums", "I64 [sentences]", err);
+    if (checksums.data &&
+        (checksums.dtype != RX_DTYPE_I64 || checksums.rows * checksums.cols != 2 * c->sentences))
+        return refuse(file, "checksums", "I64 [sentences, 2]", err);
     return RX_OK;
 }
 
@@ -82,6 +88,7 @@ static bool convert(uint16_t *out, rx_tensor vectors, size_t first, size_t count
     return finite;
 }
 
+/* Version 1 has only this weak check. */
 static bool same_tokens(const rx_context *c, const rx_sentence *s)
 {
     uint64_t sum = 0, stated;
@@ -89,6 +96,26 @@ static bool same_tokens(const rx_context *c, const rx_sentence *s)
         for (size_t i = 0; i < token->size; i++) sum += (uint8_t)token->text[i];
     memcpy(&stated, c->sums + (s->number - 1) * sizeof stated, sizeof stated);
     return sum == stated;
+}
+
+/* Whether the sentence's checksum of its tokens (0) or of its rows (1) is this. */
+static bool has_checksum(const rx_context *c, const rx_sentence *s, size_t which, uint64_t crc)
+{
+    return memcmp(c->checksums + (2 * (s->number - 1) + which) * sizeof crc, &crc, sizeof crc) == 0;
+}
+
+static uint64_t crc_of_tokens(const rx_sentence *s)
+{
+    uLong crc = 0;
+    for (const rx_word *token = s->tokens; token < s->tokens + s->n_tokens; token++)
+        crc = crc32(crc32(crc, (const Bytef *)token->text, token->size), (const Bytef *)"", 1);
+    return crc;
+}
+
+static uint64_t crc_of_rows(const rx_context *c, const uint64_t rows[2])
+{
+    size_t row = c->size * (c->vectors.dtype == RX_DTYPE_F32 ? 4 : 2);
+    return crc32_z(0, (const Bytef *)c->vectors.data + rows[0] * row, (rows[1] - rows[0]) * row);
 }
 
 #define MISFIT "the contextual vectors do not line up: %s has "
@@ -104,8 +131,11 @@ const char *rx_context_attach(const rx_context *c, rx_sentence *s, rx_arena *are
     if (rows[1] - rows[0] != s->n_tokens)
         return rx_arena_printf(arena, MISFIT "%" PRIu64 " rows for these %zu tokens", c->name.text,
                                rows[1] - rows[0], s->n_tokens);
-    if (c->sums && !same_tokens(c, s))
+    if ((c->sums && !same_tokens(c, s)) ||
+        (c->checksums && !has_checksum(c, s, 0, crc_of_tokens(s))))
         return rx_arena_printf(arena, MISFIT "those of other tokens here", c->name.text);
+    if (c->checksums && !has_checksum(c, s, 1, crc_of_rows(c, rows)))
+        return rx_arena_printf(arena, "the contextual vectors are damaged: see %s", c->name.text);
     uint16_t *values = RX_TAKE(arena, uint16_t, s->n_tokens * c->size);
     if (!convert(values, c->vectors, rows[0] * c->size, s->n_tokens * c->size))
         return rx_arena_printf(arena, "a contextual vector is not finite: see %s", c->name.text);

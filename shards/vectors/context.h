@@ -5,7 +5,9 @@
  *
  *     vectors   F16, BF16 or F32 [tokens, size]   all sentences' rows, end to end
  *     offsets   I64 [sentences + 1]               sentence i has the rows from offsets[i] on
- *     sums      I64 [sentences], optional         the sum of each one's tokens' UTF-8 bytes
+ *     checksums I64 [sentences, 2], optional      CRC-32 of its tokens, each with a NUL after it,
+ *                                                 and of the bytes of its rows
+ *     sums      I64 [sentences], in version 1     the sum of its tokens' bytes
  *
  * Any number of threads may use an open one. */
 #pragma once
@@ -20,7 +22,7 @@ typedef struct {
     rx_bytes mapping; /* zeroed if the bytes are borrowed */
     size_t sentences, tokens, size;
     rx_tensor vectors;
-    const char *offsets, *sums;
+    const char *offsets, *sums, *checksums;
 } rx_context;
 
 /* Close it after a failure too. */

@@ -4,6 +4,7 @@
 #include "base/system.h"
 #include "shards/text/text.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -69,6 +70,19 @@ static size_t trailing_numbers(const char *at, const char *end)
     return count;
 }
 
+/* Whether `count` fields from `first` on are whole numbers without a sign or a point, and so end a
+ * word such as "Apollo 11", before values that have decimals. */
+static bool ends_word_in_integers(rx_word line, size_t first, size_t count)
+{
+    for (size_t i = 0; i < first + count; i++) {
+        rx_word field = rx_take_word(&line);
+        if (i >= first &&
+            (!isdigit((unsigned char)*field.text) || memchr(field.text, '.', field.size)))
+            return false;
+    }
+    return memchr(line.text, '.', line.size);
+}
+
 /* After a header, the rows are binary if what follows the first word is not text. */
 static bool is_binary(rx_vectors *v)
 {
@@ -81,6 +95,18 @@ static bool is_binary(rx_vectors *v)
     return false;
 }
 
+/* The first row's count of numbers is too high if its word ends in some, as the second shows. */
+static size_t size_by_two_rows(rx_vectors *v, size_t first_end)
+{
+    size_t start = rx_input_past_blanks(&v->in, first_end), end = start;
+    while (rx_input_has(&v->in, end) && v->in.at[end] != '\n' && v->in.at[end] != '\r') end++;
+    size_t second = trailing_numbers(v->in.at + start, v->in.at + end);
+    size_t word = count_fields(v->in.at, first_end) - v->size;
+    bool shorter = second && second < v->size &&
+                   ends_word_in_integers(rx_slice(v->in.at, first_end), word, v->size - second);
+    return shorter ? second : v->size;
+}
+
 static rx_status recognise(rx_vectors *v, rx_error *err)
 {
     rx_input_skip(&v->in, rx_input_past_blanks(&v->in, 0));
@@ -91,6 +117,7 @@ static rx_status recognise(rx_vectors *v, rx_error *err)
     bool header = count_fields(at, size) == 2 && rx_parse_integer(&rows, next_field(&at, end)) &&
                   rx_parse_integer(&columns, next_field(&at, end)) && rows >= 0 && columns >= 0;
     v->size = header ? (size_t)columns : trailing_numbers(v->in.at, end);
+    if (!header) v->size = size_by_two_rows(v, size);
     if (!v->size)
         rx_input_fail(&v->in, "this is not a file of word vectors: expected a word and its "
                               "numbers, or a header with the count of rows and their size");
@@ -143,6 +170,9 @@ static bool cut_text_row(rx_vectors *v)
     const char *at = in->at, *end = at + v->end;
     size_t fields = count_fields(at, v->end), numbers = fields - 1;
     if (fields > v->size + 1) numbers = rx_max(trailing_numbers(at, end), v->size);
+    if (numbers > v->size &&
+        ends_word_in_integers(rx_slice(at, v->end), fields - numbers, numbers - v->size))
+        numbers = v->size;
     if (fields == v->size && rx_is_blank(*at)) numbers = fields; /* the word is itself a space */
     if (numbers != v->size) {
         rx_input_fail(in, "a vector has %zu numbers, and should have %zu", numbers, v->size);

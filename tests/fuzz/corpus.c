@@ -7,7 +7,10 @@ static rx_status check(void *seen, const rx_sentence *sentence, rx_error *err)
 {
     (void)err;
     fuzz_check_sentence(sentence);
-    INSIST(sentence->number == ++*(uint64_t *)seen);
+    uint64_t *last = seen;
+    bool shares_number = sentence->unplaced || sentence->whole_text.text;
+    INSIST(sentence->number == *last + 1 || (shares_number && sentence->number == *last));
+    *last = sentence->number;
     return RX_OK;
 }
 

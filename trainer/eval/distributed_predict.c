@@ -130,6 +130,7 @@ rx_status rx_distributed_predict_file(const char *path, const rx_reader_options 
     rx_file_source file = rx_file_source_of(reader, ensemble);
     if (s == RX_OK)
         s = rx_distributed_predict(&file.source, shared, ensemble, options, sink, group, err);
+    if (s == RX_OK && reader) rx_reader_remark(reader);
     rx_reader_close(reader);
     return s;
 }

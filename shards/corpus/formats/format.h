@@ -61,11 +61,3 @@ const char *rx_describe_record(const char *syntax, rx_shape shape, const rx_part
 
 /* If these lines look like a table, its columns, the parts that it lacks, and how to name them. */
 const char *rx_table_lack(rx_word lines, const rx_fields *fields, rx_arena *arena);
-
-/* A line of `label`, `id TAB label` or `id TAB label TAB score`, as slices. What is absent is
- * "none", and a header has no label. */
-typedef struct {
-    rx_word id, label, score;
-} rx_label_line;
-
-rx_label_line rx_split_label_line(rx_word line);
