@@ -96,6 +96,7 @@ static void take_as_answer_key(rx_layout *l, rx_input *in, rx_opening opening)
 
 static void refuse(const rx_layout *l, rx_input *in, rx_word sample, size_t seen, rx_arena *arena)
 {
+    rx_input_line_end(in, 0); /* a line past the limit is the first thing to report */
     const char *bad = rx_find_bad_byte(in->at, seen);
     if (bad) {
         rx_input_skip(in, (size_t)(bad - in->at));

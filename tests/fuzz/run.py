@@ -46,7 +46,8 @@ def relix(*arguments: str | Path) -> None:
 
 def documented_examples() -> list[bytes]:
     text = (ROOT / "docs" / "formats.md").read_text()
-    return [block.encode() for block in re.findall(r"^### .*?```\w+\n(.*?)```", text, re.S | re.M)]
+    blocks = re.findall(r"^### .*?```(\w+)\n(.*?)```", text, re.S | re.M)
+    return [(("Ada Byron lives in Köln.\n" if kind == "brat" else "") + block).encode() for kind, block in blocks]
 
 
 def make_data(work: Path) -> Path:

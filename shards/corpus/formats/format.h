@@ -45,6 +45,10 @@ rx_word rx_checked_copy(rx_raw_record *raw, rx_word bytes);
 /* Cuts a record that is one line. */
 size_t rx_cut_line(rx_input *in, const void *header);
 
+/* Cuts a document that runs up to the next line that `opens` one. A row of it has at least three
+ * tabs, so a last line that has some, but fewer, was cut short. */
+size_t rx_cut_up_to(rx_input *in, bool (*opens)(rx_word line));
+
 /* Whether a JSON input is one object of lists of records, as FewRel is. */
 bool rx_json_is_grouped(rx_input *in, const rx_layout *layout, rx_arena *arena);
 

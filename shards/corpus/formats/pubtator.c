@@ -14,24 +14,22 @@ static rx_word passage_of(rx_word line, char kind)
     return fits ? rx_slice(line.text + 2, line.size - 2) : rx_word_of(NULL);
 }
 
+static bool is_title(rx_word line)
+{
+    return passage_of(line, 't').text;
+}
+
 static rx_line_role starts(const rx_opening *o, rx_layout *l)
 {
     (void)l;
     rx_word rest = o->text;
-    return passage_of(rx_take_line(&rest), 't').text ? RX_RECORD_LINE : RX_FOREIGN_LINE;
+    return is_title(rx_take_line(&rest)) ? RX_RECORD_LINE : RX_FOREIGN_LINE;
 }
 
-/* A document runs up to the next title. */
 static size_t cut(rx_input *in, const void *header)
 {
     (void)header;
-    size_t size = rx_input_next_line(in);
-    for (size_t start; size && (start = rx_input_past_blanks(in, size)) < in->size;) {
-        size_t end = rx_input_line_end(in, start);
-        if (passage_of(rx_slice(in->at + start, end - start), 't').text) break;
-        size = end;
-    }
-    return size;
+    return rx_cut_up_to(in, is_title);
 }
 
 /* A composite mention, such as "renal and hepatic failure", is one for each of its concepts. */

@@ -36,23 +36,22 @@ static bool has_prefix(rx_word word, const char *prefix)
     return word.size >= strlen(prefix) && memcmp(word.text, prefix, strlen(prefix)) == 0;
 }
 
+static bool is_format_line(rx_word line)
+{
+    return has_prefix(line, "#FORMAT=WebAnno TSV 3");
+}
+
 static rx_line_role starts(const rx_opening *o, rx_layout *l)
 {
     (void)l;
-    return has_prefix(o->text, "#FORMAT=WebAnno TSV 3") ? RX_RECORD_LINE : RX_FOREIGN_LINE;
+    return is_format_line(o->text) ? RX_RECORD_LINE : RX_FOREIGN_LINE;
 }
 
-/* A document runs up to the next header, so files may be joined. */
+/* Files may be joined. */
 static size_t cut(rx_input *in, const void *header)
 {
     (void)header;
-    size_t size = rx_input_next_line(in);
-    for (size_t start; size && (start = rx_input_past_blanks(in, size)) < in->size;) {
-        size_t end = rx_input_line_end(in, start);
-        if (has_prefix(rx_slice(in->at + start, end - start), "#FORMAT=")) break;
-        size = end;
-    }
-    return size;
+    return rx_cut_up_to(in, is_format_line);
 }
 
 /* Of DKPro's own layers, these few are about entities; the rest are grammar. */
