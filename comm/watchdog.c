@@ -108,7 +108,7 @@ static void pulse(uint64_t progress)
     MPI_Start(&sending);
 }
 
-static void score_file(double silent, double stalled, double tick)
+static void raise_alarm(double silent, double stalled, double tick)
 {
     double silence = silence_limit, stall = stall_limit;
     /* The launcher may give up on a cut link before we do, and it does not name the rank. */
@@ -136,7 +136,7 @@ static void *watch(void *unused)
         progress += atomic_exchange(&progressed, false);
         stalled = progress > before ? 0 : stalled + tick;
         pulse(progress);
-        score_file(silent, stalled, tick);
+        raise_alarm(silent, stalled, tick);
         tick = fmin(fmax(silence_limit / 20, 0.05), 0.25);
     }
     return unused;
