@@ -30,7 +30,8 @@ static rx_status allocate(rx_snapshot *s, rx_training_state state, size_t moment
     *s = (rx_snapshot){.params = &state.model->params};
     if (!is_first(state)) return RX_OK;
     size_t weights = s->params->all.cols;
-    s->weights = rx_cpu_kernels(0)->memory.alloc((weights + RX_MOMENTS * moment) * sizeof(float));
+    s->bytes = (weights + RX_MOMENTS * moment) * sizeof(float);
+    s->weights = rx_cpu_kernels(0)->memory.alloc(s->bytes);
     if (!s->weights) return RX_NO_MEMORY(err, "a checkpoint");
     for (size_t i = 0; moment && i < RX_MOMENTS; i++)
         s->moments[i] = s->weights + weights + i * moment;
@@ -42,8 +43,7 @@ static rx_status allocate_zeros(rx_snapshot *s, rx_training_state state, size_t 
                                 rx_error *err)
 {
     RX_TRY(allocate(s, state, moment, err));
-    if (s->weights)
-        memset(s->weights, 0, (s->params->all.cols + RX_MOMENTS * moment) * sizeof(float));
+    if (s->weights) memset(s->weights, 0, s->bytes);
     return RX_OK;
 }
 
@@ -170,7 +170,6 @@ static void *write_snapshot(void *checkpoints)
     rx_checkpoints *all = checkpoints;
     const rx_position *at = &all->position;
     rx_status s = rx_checkpoint_write(path_of(all, at->step).text, at, &all->snapshot, &all->error);
-    release(&all->snapshot);
     if (s == RX_OK) {
         size_t kept[] = {at->step, at->best_step, all->step, all->best_step};
         prune(all, kept, RX_COUNT(kept));
@@ -178,7 +177,45 @@ static void *write_snapshot(void *checkpoints)
         all->best_step = at->best_step;
     }
     all->status = s;
+    all->ended = true;
     return NULL;
+}
+
+static void *touch_snapshot(void *checkpoints)
+{
+    rx_checkpoints *all = checkpoints;
+    memset(all->snapshot.weights, 0, all->snapshot.bytes);
+    all->ended = true;
+    return NULL;
+}
+
+static void start_thread(rx_checkpoints *all, void *(*work)(void *checkpoints))
+{
+    all->ended = false;
+    all->started = pthread_create(&all->thread, NULL, work, all) == 0;
+    if (!all->started) work(all);
+}
+
+/* Returns the status of the writes so far. */
+static rx_status join_thread(rx_checkpoints *all, rx_error *err)
+{
+    if (all->started) pthread_join(all->thread, NULL);
+    all->started = false;
+    if (all->status != RX_OK) *err = all->error;
+    return all->status;
+}
+
+void rx_checkpoints_expect(rx_checkpoints *all, bool soon, rx_training_state state)
+{
+    rx_error later; /* the save will meet the same failure, and report it */
+    if (!is_first(state) || (all->started && !all->ended)) return;
+    join_thread(all, &later);
+    if (!soon)
+        release(&all->snapshot);
+    else if (!all->snapshot.weights &&
+             allocate(&all->snapshot, state, rx_optimiser_moment_room(state.optimiser), &later) ==
+                 RX_OK)
+        start_thread(all, touch_snapshot);
 }
 
 rx_status rx_checkpoints_save(rx_checkpoints *all, const rx_position *at, rx_training_state state,
@@ -186,8 +223,9 @@ rx_status rx_checkpoints_save(rx_checkpoints *all, const rx_position *at, rx_tra
 {
     const rx_kernels *k = state.model->k;
     rx_snapshot *snapshot = &all->snapshot;
-    rx_status s = rx_checkpoints_wait(all, err);
-    if (s == RX_OK) s = allocate(snapshot, state, rx_optimiser_moment_room(state.optimiser), err);
+    rx_status s = join_thread(all, err);
+    if (s == RX_OK && !snapshot->weights)
+        s = allocate(snapshot, state, rx_optimiser_moment_room(state.optimiser), err);
     s = rx_group_agree(group_of(state), s, err);
     if (s == RX_OK) {
         rx_mat weights = state.model->params.all;
@@ -196,13 +234,9 @@ rx_status rx_checkpoints_save(rx_checkpoints *all, const rx_position *at, rx_tra
             k->download(snapshot->weights, weights.data, weights.cols * sizeof(float));
         s = rx_group_agree(group_of(state), k->sync(err), err); /* a failed device gave zeros */
     }
-    if (s != RX_OK || !is_first(state)) {
-        release(snapshot);
-        return s;
-    }
+    if (s != RX_OK || !is_first(state)) return s;
     all->position = *at;
-    all->writing = pthread_create(&all->writer, NULL, write_snapshot, all) == 0;
-    if (!all->writing) write_snapshot(all);
+    start_thread(all, write_snapshot);
     return RX_OK;
 }
 
@@ -213,10 +247,9 @@ bool rx_checkpoints_failed(const rx_checkpoints *all)
 
 rx_status rx_checkpoints_wait(rx_checkpoints *all, rx_error *err)
 {
-    if (all->writing) pthread_join(all->writer, NULL);
-    all->writing = false;
-    if (all->status != RX_OK) *err = all->error;
-    return all->status;
+    rx_status s = join_thread(all, err);
+    release(&all->snapshot);
+    return s;
 }
 
 rx_status rx_checkpoints_weights(const rx_checkpoints *all, size_t step, rx_training_state state,

@@ -25,9 +25,10 @@ typedef struct {
     rx_path folder;
     size_t step, best_step; /* of the newest sound checkpoint; 0 for none */
 
-    /* The write in hand. */
-    bool writing;
-    pthread_t writer;
+    /* The thread in hand, which writes the snapshot or prepares its memory. */
+    bool started;
+    atomic_bool ended;
+    pthread_t thread;
     rx_position position;
     rx_snapshot snapshot;
     _Atomic rx_status status;
@@ -42,6 +43,10 @@ bool rx_checkpoints_exist(const char *folder);
 rx_status rx_checkpoints_resume(rx_checkpoints *all, rx_position *at, rx_training_state state,
                                 rx_error *err);
 
+/* Not collective; call it between steps. The system can take seconds to supply a snapshot's memory,
+ * so a thread asks for it ahead while a save is due `soon`. At other times it is given back. */
+void rx_checkpoints_expect(rx_checkpoints *all, bool soon, rx_training_state state);
+
 /* Waits for the write before, and starts another. Only once that is on disk are older ones deleted.
  */
 rx_status rx_checkpoints_save(rx_checkpoints *all, const rx_position *at, rx_training_state state,
@@ -50,7 +55,8 @@ rx_status rx_checkpoints_save(rx_checkpoints *all, const rx_position *at, rx_tra
 /* Not collective. Whether a write has failed, which the next save or wait will report. */
 bool rx_checkpoints_failed(const rx_checkpoints *all);
 
-/* Not collective. Waits until the last save is on disk. Call it before the model ends. */
+/* Not collective. Waits until the last save is on disk, and frees its memory. Call it before the
+ * model ends. */
 rx_status rx_checkpoints_wait(rx_checkpoints *all, rx_error *err);
 
 /* Restores the weights alone, as they were at a step that has been kept. Refresh the model then. */

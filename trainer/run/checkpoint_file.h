@@ -12,6 +12,7 @@ typedef struct {
     const rx_params *params; /* borrowed, for names, shapes and offsets alone */
     float *weights;
     float *moments[RX_MOMENTS]; /* NULL if they are not wanted */
+    size_t bytes;               /* of the one block that holds them all, from `weights` on */
 } rx_snapshot;
 
 /* Atomic. Any thread may call it. */

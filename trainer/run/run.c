@@ -240,11 +240,22 @@ static rx_status stop_if_asked(const trainer *t, rx_error *err)
     return rx_group_agree(t->group, s, err);
 }
 
+/* Whether a checkpoint that training will go on after is due within a step and some seconds. */
+static bool checkpoint_is_near(const trainer *t)
+{
+    const double notice = 10, every = t->run->options.checkpoint_every;
+    double step = t->at.step ? t->at.seconds / (double)t->at.step : notice;
+    size_t epoch_end = rx_round_up(t->at.step + 1, t->schedule.epoch_steps);
+    return (every > 0 && t->saved + every - rx_now() < notice + step) ||
+           (epoch_end < t->last_step && (double)(epoch_end - t->at.step - 1) * step < notice);
+}
+
 static rx_status run_steps(trainer *t, rx_error *err)
 {
     t->saved = rx_now();
     while (t->at.step < t->last_step) {
         rx_step step;
+        rx_checkpoints_expect(&t->checkpoints, checkpoint_is_near(t), state_of(t));
         RX_TRY(take_step(t, &step, err));
         bool epoch_ends = t->at.step % t->schedule.epoch_steps == 0;
         if (epoch_ends) RX_TRY(end_epoch(t, step.rate, err));
