@@ -152,13 +152,13 @@ def many_ranks(bench: Bench, names: list[str]) -> None:
 
 
 def checkpoint(bench: Bench, names: list[str]) -> None:
-    """An epoch of one step ends in a checkpoint, and the next one's line of the log has its time."""
+    """The first epoch ends in a checkpoint, and the second one's line of the log has its time."""
     heading("Model", "Ranks", "Checkpoint, MB", "Holds training up for, ms")
-    data, run = bench.shards(bench.file("tacred", sentences=32)), bench.work / "run"
+    data, run = bench.shards(bench.file("tacred", sentences=40)), bench.work / "run"
     for name in names:
         for ranks in (1, 2):
             shutil.rmtree(run, ignore_errors=True)
-            relix("train", data, *options_of(name), "--epochs", 2, "--batch-size", 32, "--out", run, ranks=ranks)
+            relix("train", data, *options_of(name), "--epochs", 2, "--batch-size", 4, "--out", run, ranks=ranks)
             seconds = json.loads((run / "log.jsonl").read_text().splitlines()[-1])["phases"]["checkpoint"]
             (file,) = (run / "checkpoints").iterdir()
             row(f"`{name}`", ranks, f"{file.stat().st_size / 1e6:.0f}", f"{1e3 * seconds:.0f}")
