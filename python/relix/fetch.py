@@ -37,24 +37,24 @@ def download(name: str, cache: str) -> None:
         try:
             hf_hub_download(name, file, cache_dir=cache)
         except errors.LocalEntryNotFoundError as error:
+            if isinstance(error.__cause__, errors.HfHubHTTPError) and error.__cause__.response.status_code == 404:
+                return False  # a mirror's answer, which lacks the hub's own code for it
             raise InputError(
                 f"the encoder {name} is not in {cache}, and the Hugging Face hub cannot be reached from here; "
                 f"on a login node, run: relix fetch {name}"
             ) from error
-        except errors.EntryNotFoundError:
+        except (errors.EntryNotFoundError, errors.RepositoryNotFoundError, errors.HFValidationError):
             return False
-        except (errors.RepositoryNotFoundError, errors.HFValidationError) as error:
-            raise InputError(
-                f"there is no folder {name}, and the Hugging Face hub offers no such encoder; "
-                "a private or gated one needs HF_TOKEN"
-            ) from error
         except Exception as error:  # the HTTP library's own, which differs between versions
             raise Error(f"cannot download {file} of {name}: {error}") from error
         return True
 
-    found = {file for file in SMALL_FILES if got(file)}
-    if "config.json" not in found:
-        raise InputError(f"{name} is not an encoder: it has no config.json")
+    if not got("config.json"):
+        raise InputError(
+            f"there is no folder {name}, and the Hugging Face hub offers no such encoder; "
+            "a private or gated one needs HF_TOKEN"
+        )
+    found = {file for file in SMALL_FILES[1:] if got(file)}
     if not found & {"tokenizer.json", "vocab.txt", "merges.txt"}:
         raise InputError(f"{name} has no tokenizer.json, vocab.txt or merges.txt")
     if not any(map(got, WEIGHTS)):

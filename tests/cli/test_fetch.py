@@ -26,7 +26,7 @@ class Hub(BaseHTTPRequestHandler):
         body = FILES.get(file, b"") if known else b""
         self.send_response(200 if body else 404)
         headers = {"X-Repo-Commit": COMMIT, "ETag": hashlib.sha1(body).hexdigest(), "Content-Length": len(body)}
-        if not body:
+        if not body and not self.server.is_mirror:
             headers["X-Error-Code"] = "EntryNotFound" if known else "RepoNotFound"
         for key, value in headers.items():
             self.send_header(key, value)
@@ -45,7 +45,7 @@ class Hub(BaseHTTPRequestHandler):
 @pytest.fixture
 def hub():
     with HTTPServer(("127.0.0.1", 0), Hub) as server:
-        server.sent = []
+        server.sent, server.is_mirror = [], False
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         yield server
         server.shutdown()
@@ -78,6 +78,11 @@ def test_a_job_downloads_once_and_then_needs_no_python(hub, tmp_path):
     (moved / "model.safetensors").unlink()  # as after a download that was cut short
     cause = fetch("bert-tiny", tmp_path, 2, HF_HUB_CACHE=tmp_path / "other", RELIX_PYTHON=sys.executable)
     assert "on a login node, run: relix fetch google-bert/bert-tiny" in cause
+
+
+def test_a_mirror_that_answers_a_plain_404_serves_too(hub, tmp_path):
+    hub.is_mirror = True
+    assert (fetch("bert-tiny", tmp_path, **online(hub)) / "vocab.txt").read_bytes() == b"a\n"
 
 
 def test_what_is_no_encoder_is_refused_by_name(hub, tmp_path):
