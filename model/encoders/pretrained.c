@@ -85,10 +85,18 @@ static const char *const config_keys[][4] = {
 
 /* Keys that, if config.json has them, must have these values. */
 static const char *const required[][2] = {
-    {"hidden_act", "gelu"},        {"activation", "gelu"},
-    {"hidden_activation", "gelu"}, {"is_decoder", "false"},
-    {"mlp_bias", "false"},         {"norm_bias", "false"},
-    {"attention_bias", "false"},   {"position_embedding_type", "absolute"}};
+    {"/hidden_act", "gelu"},
+    {"/activation", "gelu"},
+    {"/hidden_activation", "gelu"},
+    {"/is_decoder", "false"},
+    {"/mlp_bias", "false"},
+    {"/norm_bias", "false"},
+    {"/attention_bias", "false"},
+    {"/position_embedding_type", "absolute"},
+    {"/rope_scaling/type", "default"},
+    {"/rope_scaling/rope_type", "default"},
+    {"/rope_parameters/full_attention/rope_type", "default"},
+    {"/rope_parameters/sliding_attention/rope_type", "default"}};
 
 static rx_status check_config(const rx_transformer_config *c, rx_error *err)
 {
@@ -110,10 +118,27 @@ static rx_status find_family(rx_pretrained *p, json_object *json, rx_error *err)
                            "xlm-roberta, camembert and modernbert",
                            type);
     for (size_t i = 0; i < RX_COUNT(required); i++) {
-        const char *value = json_object_get_string(json_object_object_get(json, required[i][0]));
-        if (value && strcmp(value, required[i][1]) != 0)
-            return RX_FAIL(err, RX_EINPUT, "its %s is '%s'; relix runs only '%s'", required[i][0],
-                           value, required[i][1]);
+        json_object *found = NULL;
+        if (json_pointer_get(json, required[i][0], &found) != 0 || !found) continue;
+        const char *value = json_object_get_string(found);
+        if (strcmp(value, required[i][1]) != 0)
+            return RX_FAIL(err, RX_EINPUT, "its %s is '%s'; relix runs only '%s'",
+                           required[i][0] + 1, value, required[i][1]);
+    }
+    return RX_OK;
+}
+
+/* Newer files of ModernBERT's list each layer's kind, and the list overrides the period. */
+static rx_status read_layer_types(rx_transformer_config *c, json_object *types, rx_error *err)
+{
+    c->global_every = RX_MOST_ENCODER_LAYERS; /* until a second global layer shows the period */
+    for (size_t i = 0; i < c->layers; i++) {
+        const char *type = json_object_get_string(json_object_array_get_idx(types, i));
+        bool global = type && strcmp(type, "full_attention") == 0;
+        if (global && i && i < c->global_every) c->global_every = i;
+        if (!type || global != (i % c->global_every == 0))
+            return RX_FAIL(err, RX_EINPUT,
+                           "its layer_types must have full_attention first, and at even intervals");
     }
     return RX_OK;
 }
@@ -142,6 +167,8 @@ static rx_status parse_config(rx_pretrained *p, json_object *json, rx_error *err
     c->positions =
         rx_min(c->positions - rx_min(c->positions, p->first_position), RX_LONGEST_WINDOW);
     c->modern = p->family->names == modernbert;
+    json_object *types = rx_json_get(json, "layer_types", json_type_array);
+    if (c->modern && types) RX_TRY(read_layer_types(c, types, err));
     return check_config(c, err);
 }
 
@@ -174,11 +201,34 @@ static rx_status check_tokenizer(const rx_pretrained *p, const char *name, rx_er
                    name, count, p->config.pieces);
 }
 
+/* Refuses weights that cannot be the configuration's, before any memory is taken for them. */
+static rx_status check_weights(const rx_pretrained *p, rx_error *err)
+{
+    static const char pointer[] = "version https://git-lfs";
+    const rx_transformer_config *c = &p->config;
+    rx_path path = rx_path_of("%s/model.safetensors", p->folder.text);
+    rx_bytes file;
+    RX_TRY(rx_file_map(&file, path.text, err));
+    size_t size = file.size;
+    bool is_pointer = size >= sizeof pointer && memcmp(file.data, pointer, sizeof pointer - 1) == 0;
+    rx_file_unmap(&file);
+    if (is_pointer)
+        return RX_FAIL(err, RX_EINPUT,
+                       "%s is only a pointer to the weights; run git lfs pull there", path.text);
+    size_t weights =
+        c->pieces * c->piece_size + c->layers * c->width * (4 * c->width + 2 * c->inner);
+    if (size / sizeof(uint16_t) >= weights) return RX_OK;
+    return RX_FAIL(err, RX_EINPUT,
+                   "%s is far too small for the %zu weights that config.json describes", path.text,
+                   weights);
+}
+
 rx_status rx_pretrained_open(rx_pretrained *to, const char *name_or_folder, rx_error *err)
 {
     RX_TRY(read_config(to, name_or_folder, err));
     RX_TRY(rx_tokenizer_read(&to->tokenizer, to->folder.text, err));
-    return check_tokenizer(to, to->folder.text, err);
+    RX_TRY(check_tokenizer(to, to->folder.text, err));
+    return check_weights(to, err);
 }
 
 rx_status rx_pretrained_copy(rx_pretrained *to, const rx_pretrained *from, rx_error *err)
@@ -242,6 +292,19 @@ static void find_prefix(source *s)
     }
 }
 
+static rx_status check_finite(const source *s, rx_tensor tensor, const char *name, rx_error *err)
+{
+    float some[1024];
+    int finite = 1;
+    for (size_t at = 0, all = tensor.rows * tensor.cols; at < all; at += RX_COUNT(some)) {
+        size_t count = rx_min(RX_COUNT(some), all - at);
+        rx_tensor_floats(some, tensor, at, count);
+        for (size_t i = 0; i < count; i++) finite &= fabsf(some[i]) < INFINITY;
+    }
+    if (finite) return RX_OK;
+    return RX_FAIL(err, RX_EINPUT, "%s: %s has values that are not finite", s->file.name, name);
+}
+
 /* Old files call a norm's weight and bias its gamma and beta. */
 static rx_status read_tensor(const source *s, rx_mat to, const char *pattern, size_t layer,
                              bool bias, rx_error *err)
@@ -253,7 +316,8 @@ static rx_status read_tensor(const source *s, rx_mat to, const char *pattern, si
     rx_path name = rx_path_of("%s.%s", stem.text, bias ? "beta" : "gamma");
     if (!rx_safetensors_find(&s->file, name.text).data)
         name = rx_path_of("%s.%s", stem.text, bias ? "bias" : "weight");
-    return rx_safetensors_read(&s->file, name.text, to.data, to.rows, to.cols, s->k->upload, err);
+    RX_TRY(rx_safetensors_read(&s->file, name.text, to.data, to.rows, to.cols, s->k->upload, err));
+    return check_finite(s, rx_safetensors_find(&s->file, name.text), name.text, err);
 }
 
 /* relix gives every piece the first token type, so that type's embedding joins the positions'. */
@@ -269,6 +333,7 @@ static rx_status fill_positions(const source *s, rx_mat to, rx_error *err)
         (types.data && (types.cols != to.cols || !types.rows || types.dtype > RX_DTYPE_BF16)))
         return RX_FAIL(err, RX_EINPUT, "%s: %s is missing, or does not fit config.json",
                        s->file.name, name.text);
+    RX_TRY(check_finite(s, positions, name.text, err));
     float *row = calloc(2 * to.cols, sizeof *row), *type = row + to.cols;
     if (!row) return RX_NO_MEMORY(err, "the positions");
     if (types.data) rx_tensor_floats(type, types, 0, to.cols);
