@@ -95,9 +95,13 @@ def snapshot(run):
 
 
 def floats(path):
-    """Every tensor of a safetensors file, end to end."""
+    """Every fp32 tensor of a safetensors file, end to end."""
     content = path.read_bytes()
-    return array.array("f", content[8 + int.from_bytes(content[:8], "little") :])
+    start = 8 + int.from_bytes(content[:8], "little")
+    spans = sorted(
+        entry["data_offsets"] for entry in json.loads(content[8:start]).values() if entry.get("dtype") == "F32"
+    )
+    return array.array("f", b"".join(content[start + first : start + end] for first, end in spans))
 
 
 def weights(run):

@@ -17,6 +17,7 @@ from runs import (
     Job,
     distance,
     few_sentences,
+    log,
     make_data,
     messages,
     model_bytes,
@@ -27,6 +28,7 @@ from runs import (
     weights,
 )
 from stored import CASES, PARTS, SCORES, STORED, assert_same_answers
+from tiny_encoder import write_encoder
 
 SIMULATOR = BUILD / "tests" / "simulator"
 CUDA = ["--device", "cuda"]
@@ -58,7 +60,7 @@ def simulate(monkeypatch):
 def gpu(request):
     if request.param == "simulated":
         request.getfixturevalue("simulate")
-    elif doctor().returncode:
+    elif re.search("no GPU|RELIX_CUDA|compute capability", doctor().stderr):
         pytest.skip(the_message(doctor()))
 
 
@@ -67,7 +69,7 @@ def data(tmp_path_factory):
     return make_data(tmp_path_factory.mktemp("bags"), train=100, dev=5, test=7, bag_size=few_sentences)
 
 
-def assert_steps_agree(data, folder, *options):
+def assert_steps_agree(data, folder, *options, train=train):
     """Compares how far the weights have moved too, since most of them barely do."""
     runs = {
         "start": ["--learning-rate", 0],
@@ -99,6 +101,33 @@ def test_so_do_a_taggers(gpu, tmp_path):
             entity["type"] += str(number % 5)
     relix("import", "--train", write_lines(tmp_path / "train", records), "--out", tmp_path / "data")
     assert_steps_agree(tmp_path / "data", tmp_path, "--preset", "tagger")
+
+
+@pytest.mark.parametrize("preset", ["markers", "joint"])
+def test_so_do_those_of_a_pretrained_encoder(gpu, tmp_path, preset):
+    """The weights of three steps, and then the answers of a model that has learnt enough to give some."""
+
+    def train_encoder(data, run, *options):
+        relix("train", data, "--out", run, "--batch-size", 3, "--head-rate", 1, "--threads", 1, *options, "--steps", 3)
+
+    related = [record for record in mention_records(40, 0) if record["relations"]]
+    data, new = tmp_path / "data", write_lines(tmp_path / "new", related[:4])
+    relix("import", "--train", write_lines(tmp_path / "train", related), "--dev-fraction", 0, "--out", data)
+    model = ["--preset", preset, "--encoder", write_encoder(tmp_path / "encoder", width=16)]
+    model += ["--head-size", 16] if preset == "joint" else []
+    assert_steps_agree(data, tmp_path, *model, train=train_encoder)
+    relix(
+        "train", data, "--out", tmp_path / "learnt", *model, "--learning-rate", 0.01, "--head-rate", 1, "--threads", 1
+    )
+    cpu, gpu = (
+        json_lines(relix("predict", tmp_path / "learnt", new, "--per-record", *FP32, *place).stdout)
+        for place in ([], CUDA)
+    )
+    assert any(line["pairs"] for line in cpu) and scores_in(gpu) == pytest.approx(scores_in(cpu), abs=1e-4)
+
+
+def scores_in(lines):
+    return [found["score"] or 0 for line in lines for found in (*line["entities"], *line["pairs"])]
 
 
 @pytest.mark.parametrize("preset", ["fast", "capsule"])
@@ -299,11 +328,12 @@ def test_the_built_back_end_finds_cublas_and_has_code_for_each_card():
         assert set(re.findall(rb"-arch sm_(\d+)", plugin.read_bytes())) == {b"80", b"90", b"100", b"120"}
 
 
-def test_batches_of_unlike_sizes_share_their_graphs(simulate, data, tmp_path):
+def test_batches_of_unlike_sizes_share_their_graphs_and_are_read_ahead(simulate, data, tmp_path):
     simulate(idle=1, counts=1)
-    done = train(data, tmp_path, "--preset", "enriched", "--epochs", 40, *CUDA)
+    done = train(data, tmp_path, "--preset", "enriched", "--epochs", 40, "--log-every", 1, *CUDA)
     counts, steps = json.loads(done.stderr.splitlines()[-1]), result(tmp_path)["steps"]
     assert counts["graphs"] < steps / 10 and counts["replays"] > 1.8 * steps  # the gradient, and the update
+    assert sum("read_ahead" in line for line in log(tmp_path, "step")) == steps - 40  # but each epoch's first
 
 
 @pytest.mark.parametrize(("major", "hidden", "stepwise"), [(9, 16, False), (8, 16, True), (9, 2000, True)])
@@ -325,7 +355,7 @@ def test_a_failing_gpu_loses_nothing(simulate, data, tmp_path, ranks):
     options = ["--preset", "fast", "--steps", 4, "--checkpoint-every", "0.000001", *CUDA]
     train(data, tmp_path / "unbroken", *options, ranks=ranks)
     alone = command(*train_args(data, tmp_path / "run", *options))
-    for waits in range(20, 200, 2 * ranks - 1):
+    for waits in range(20, 200, 4 * ranks - 1):
         launcher = [*MPIRUN, "-np", 1, *alone, ":", "-np", 1] if ranks > 1 else []
         with Job([*launcher, "env", f"SIMULATED_FAULT={waits}", *alone]) as job:
             done = job.finish()

@@ -171,15 +171,17 @@ static rx_status take_step(trainer *t, rx_step *step, rx_error *err)
 {
     rx_position *at = &t->at;
     double began = rx_now(), busy = rx_thread_seconds();
-    rx_global_batch batch = {0};
+    rx_global_batch batch = {0}, next;
     *step = (rx_step){NULL, at->step + 1, rx_schedule_rate(&t->schedule, at), .votes = votes_of(t)};
     if (rx_sampler_batch(t->run->sampler, &batch, t->run->options.seed, step->number, err) == RX_OK)
         step->batch = &batch;
+    if (rx_sampler_peek(t->run->sampler, &next, t->run->options.seed, step->number + 1))
+        step->next = &next;
     at->phases[RX_PHASE_READING] += rx_now() - began;
     step->sampling = rx_thread_seconds() - busy;
     rx_step_result result;
     rx_status s = rx_stepper_run(t->stepper, &result, step, err);
-    step->batch = NULL;
+    step->batch = step->next = NULL;
     RX_TRY(s);
     step->votes = result.votes;
     at->step++;
@@ -194,6 +196,8 @@ static rx_status take_step(trainer *t, rx_step *step, rx_error *err)
     json_object *line = log_line(t, "step", result.loss, step->rate);
     rx_json_set_real(line, "norm", result.norm);
     rx_json_set_count(line, "batch", batch.count);
+    if (result.read_ahead)
+        json_object_object_add(line, "read_ahead", json_object_new_boolean(true));
     write_log(t, line);
     return RX_OK;
 }

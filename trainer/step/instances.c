@@ -98,7 +98,7 @@ static rx_status fetch(void *context, size_t index, rx_example *example, rx_aren
 {
     const rx_instances *l = context;
     const rx_instance *instance = &l->dealt[l->mine.at[index]];
-    const rx_sentence *s = example->sentence;
+    const rx_sentence *s = example->sentence ? example->sentence : instance->unpacked;
     if (!s) {
         rx_sentence *bag = RX_TAKE(arena, rx_sentence, 1 + instance->others);
         if (!(s = bag)) return RX_NO_MEMORY(err, "a sentence");
@@ -158,6 +158,22 @@ static rx_status deal(rx_instances *l, rx_work *work, const rx_instance *list, s
     return RX_OK;
 }
 
+rx_status rx_instances_read_ahead(rx_instances *l, const rx_group *group, rx_error *err)
+{
+    rx_work work;
+    rx_instance *list = l->candidates.count ? l->candidates.at : l->all.at;
+    RX_TRY(
+        deal(l, &work, list, l->candidates.count ? l->candidates.count : l->all.count, group, err));
+    rx_arena_reset(&l->unpacked);
+    rx_example example = {0};
+    for (size_t i = 0; i < work.count; i++) {
+        if (!work.same_text[i]) example.sentence = NULL;
+        RX_TRY(fetch(l, i, &example, &l->unpacked, err));
+        list[l->mine.at[i]].unpacked = example.sentence;
+    }
+    return RX_OK;
+}
+
 rx_status rx_instances_score(rx_instances *l, rx_executor *executor, const rx_model *model,
                              const rx_group *group, rx_error *err)
 {
@@ -205,4 +221,5 @@ void rx_instances_free(rx_instances *l)
                       l->scores.at, l->mine.at,       l->tokens.at,  l->order.at,
                       l->hands.at,  l->loads.at,      l->costs.at,   l->same_text.at};
     for (size_t i = 0; i < RX_COUNT(arrays); i++) free(arrays[i]);
+    rx_arena_free(&l->unpacked);
 }

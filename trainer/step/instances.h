@@ -22,6 +22,7 @@ typedef struct {
     bool coupled;
     bool same_text; /* as the instance before it, with which it shares a pass of the encoder */
     uint64_t key, text_key;
+    const rx_sentence *unpacked; /* NULL unless it was read ahead */
 } rx_instance;
 
 /* Starts zeroed, and keeps its memory from step to step. */
@@ -31,6 +32,7 @@ typedef struct {
     RX_ARRAY(float) merits, scores;
     size_t sentences;
     const rx_affixes *affixes; /* the model's if it finds mentions, and otherwise NULL */
+    rx_arena unpacked;
 
     /* This rank's share of the list that was dealt last. */
     const rx_instance *dealt;
@@ -42,6 +44,10 @@ typedef struct {
 /* `key` decides the step's dropout. */
 rx_status rx_instances_build(rx_instances *l, const rx_global_batch *batch, const rx_model *model,
                              uint64_t key, rx_error *err);
+
+/* Optional, after building, and on any one thread. Unpacks the sentences that this rank will
+ * compute first: its share of the candidates, or if there are none, of the instances. */
+rx_status rx_instances_read_ahead(rx_instances *l, const rx_group *group, rx_error *err);
 
 /* Bag selection, in two halves. Between them, sum l->merits over the ranks. */
 rx_status rx_instances_score(rx_instances *l, rx_executor *executor, const rx_model *model,

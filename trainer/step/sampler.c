@@ -239,20 +239,33 @@ static rx_status load_window(rx_sampler *p, rx_error *err)
     return sort_pools(p, full_batches * p->options.batch_size, err);
 }
 
+static window_id window_of(const rx_sampler *sampler, uint64_t seed, uint64_t step)
+{
+    size_t steps = rx_sampler_steps(sampler);
+    size_t window_steps = sampler->window_size / sampler->options.batch_size;
+    return (window_id){seed, (step - 1) / steps, (step - 1) % steps / window_steps};
+}
+
+bool rx_sampler_peek(const rx_sampler *sampler, rx_global_batch *batch, uint64_t seed,
+                     uint64_t step)
+{
+    window_id wanted = window_of(sampler, seed, step);
+    if (!sampler->loaded || memcmp(&wanted, &sampler->window, sizeof wanted) != 0) return false;
+    size_t size = sampler->options.batch_size, in_epoch = (step - 1) % rx_sampler_steps(sampler);
+    size_t first = sampler->batch_order[in_epoch % (sampler->window_size / size)] * size;
+    *batch = (rx_global_batch){sampler->units + first, rx_min(size, sampler->count - first), size};
+    return true;
+}
+
 rx_status rx_sampler_batch(rx_sampler *sampler, rx_global_batch *batch, uint64_t seed,
                            uint64_t step, rx_error *err)
 {
-    size_t size = sampler->options.batch_size, steps = rx_sampler_steps(sampler);
-    size_t in_epoch = (step - 1) % steps, window_steps = sampler->window_size / size;
-    window_id wanted = {seed, (step - 1) / steps, in_epoch / window_steps};
-    if (!sampler->loaded || memcmp(&wanted, &sampler->window, sizeof wanted) != 0) {
+    while (!rx_sampler_peek(sampler, batch, seed, step)) {
         sampler->loaded = false;
-        sampler->window = wanted;
+        sampler->window = window_of(sampler, seed, step);
         RX_TRY(load_window(sampler, err));
         sampler->loaded = true;
     }
-    size_t first = sampler->batch_order[in_epoch % window_steps] * size;
-    *batch = (rx_global_batch){sampler->units + first, rx_min(size, sampler->count - first), size};
     return RX_OK;
 }
 

@@ -37,5 +37,9 @@ size_t rx_sampler_steps(const rx_sampler *sampler);
 rx_status rx_sampler_batch(rx_sampler *sampler, rx_global_batch *batch, uint64_t seed,
                            uint64_t step, rx_error *err);
 
+/* The same if the step's window is the one in memory, so that earlier batches of it live on. */
+bool rx_sampler_peek(const rx_sampler *sampler, rx_global_batch *batch, uint64_t seed,
+                     uint64_t step);
+
 /* Accepts NULL. */
 void rx_sampler_destroy(rx_sampler *sampler);

@@ -8,6 +8,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 enum { SELECTION_CACHE = 32 << 20 }; /* bytes for each thread; it lasts for one step */
@@ -17,7 +18,8 @@ struct rx_stepper {
     rx_group *group;
     uint64_t seed;
     rx_executor *executor;
-    rx_instances instances;
+    rx_instances instances, ahead;
+    uint64_t ahead_step; /* whose instances are in `ahead`; or 0 */
     rx_exchange exchange;
     rx_optimiser optimiser;
     rx_step_cost mean_cost;
@@ -152,21 +154,35 @@ static void count_cost(rx_stepper *st, rx_traffic before)
     rx_step_cost_average(&st->mean_cost, cost, rx_max(st->steps++, 1));
 }
 
-rx_status rx_stepper_run(rx_stepper *stepper, rx_step_result *result, const rx_step *step,
-                         rx_error *err)
+static rx_status build(const rx_stepper *st, rx_instances *instances, const rx_global_batch *batch,
+                       uint64_t step, rx_error *err)
+{
+    uint64_t key = rx_random(st->seed, RX_RANDOM_DROPOUT, step);
+    return batch ? rx_instances_build(instances, batch, st->model, key, err) : RX_EINPUT;
+}
+
+/* Runs on a thread of its own. If it fails, the next step reads for itself and reports why. */
+static void *read_ahead(void *stepper)
 {
     rx_stepper *st = stepper;
-    *result = (rx_step_result){0};
-    st->step = step;
-    st->result = result;
+    rx_error ignored;
+    if (build(st, &st->ahead, st->step->next, st->step->number + 1, &ignored) == RX_OK &&
+        rx_instances_read_ahead(&st->ahead, st->group, &ignored) == RX_OK)
+        st->ahead_step = st->step->number + 1;
+    return NULL;
+}
+
+static rx_status run_step(rx_stepper *st, rx_error *err)
+{
+    const rx_step *step = st->step;
+    rx_step_result *result = st->result;
     st->cost = (rx_step_cost){.sampling = step->sampling};
     st->clock = rx_now();
     st->busy = busy_seconds(st);
     rx_traffic before = rx_traffic_so_far();
 
-    uint64_t key = rx_random(st->seed, RX_RANDOM_DROPOUT, step->number);
-    rx_status s = step->batch ? rx_instances_build(&st->instances, step->batch, st->model, key, err)
-                              : RX_EINPUT;
+    rx_status s =
+        result->read_ahead ? RX_OK : build(st, &st->instances, step->batch, step->number, err);
     result->sentences = st->instances.sentences;
     lap(st, RX_PHASE_READING, &st->cost.sampling);
     if (st->model->options.level == RX_BAG_LEVEL) RX_TRY(select_sentences(st, s, err));
@@ -175,6 +191,28 @@ rx_status rx_stepper_run(rx_stepper *stepper, rx_step_result *result, const rx_s
     count_cost(st, before);
     /* One rank's device stays failed, and the ranks hear of it when they next agree. */
     return rx_group_size(st->group) > 1 ? RX_OK : st->model->k->sync(err);
+}
+
+rx_status rx_stepper_run(rx_stepper *stepper, rx_step_result *result, const rx_step *step,
+                         rx_error *err)
+{
+    rx_stepper *st = stepper;
+    *result = (rx_step_result){.read_ahead = step->batch && st->ahead_step == step->number};
+    st->step = step;
+    st->result = result;
+    st->ahead_step = 0;
+    if (result->read_ahead) {
+        rx_instances spare = st->instances;
+        st->instances = st->ahead;
+        st->ahead = spare;
+    }
+    /* On a CPU the reader would only take a core from the step. */
+    pthread_t reader;
+    bool reading =
+        step->next && st->model->k->device && pthread_create(&reader, NULL, read_ahead, st) == 0;
+    rx_status s = run_step(st, err);
+    if (reading) pthread_join(reader, NULL);
+    return s;
 }
 
 rx_optimiser *rx_stepper_optimiser(rx_stepper *stepper)
@@ -193,6 +231,7 @@ void rx_stepper_destroy(rx_stepper *stepper)
     rx_optimiser_free(&stepper->optimiser);
     rx_exchange_free(&stepper->exchange);
     rx_instances_free(&stepper->instances);
+    rx_instances_free(&stepper->ahead);
     rx_executor_destroy(stepper->executor);
     free(stepper);
 }

@@ -30,12 +30,16 @@ typedef struct {
     double rate;
     unsigned votes;
     double sampling; /* CPU seconds that choosing the batch took */
+    /* The next step's batch, or NULL. It is read while a GPU works, and must last until that step.
+     */
+    const rx_global_batch *next;
 } rx_step;
 
 typedef struct {
     double loss, norm;         /* the batch's mean loss, and its gradient's norm before clipping */
     size_t sentences;          /* in the batch, before bag selection */
     unsigned votes;            /* of all ranks */
+    bool read_ahead;           /* the batch was ready when the step began */
     double seconds[RX_PHASES]; /* on this rank */
 } rx_step_result;
 
