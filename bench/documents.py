@@ -150,7 +150,25 @@ def recovery(args: argparse.Namespace, folder: Path) -> dict[str, object]:
     return {"hidden": len(hidden), "new": len(facts), "found": sum(right), "hidden_of_first_100": sum(right[:100])}
 
 
-PARTS = {"speed": speed, "scale": scale, "recovery": recovery}
+def extract(args: argparse.Namespace, folder: Path) -> dict[str, object]:
+    """Both commands get the articles, with real line breaks, and both cut them into sentences."""
+    rows = lzma.decompress((args.data / "distant" / "articles-1000.tsv.xz").read_bytes()).decode().strip()
+    texts = [row.split("\t")[1].replace("\\n", "\n") for row in rows.split("\n")]
+    once, tenfold = folder / "once.jsonl", folder / "tenfold.jsonl"
+    for path, copies in ((once, 1), (tenfold, 10)):
+        path.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts * copies))
+    model = args.model.split()
+    rounds = [[measure(args.relix, c, *model, once) for c in ("predict", "extract")] for _ in range(args.rounds)]
+    (predict_seconds, _), (seconds, memory) = map(min, zip(*rounds, strict=True))
+    return {
+        "predict_seconds": round(predict_seconds, 2),
+        "extract_seconds": round(seconds, 2),
+        "time_ratio": round(seconds / predict_seconds, 2),
+        "peak_mib": [round(memory), round(measure(args.relix, "extract", *model, tenfold)[1])],
+    }
+
+
+PARTS = {"speed": speed, "extract": extract, "scale": scale, "recovery": recovery}
 
 
 def main() -> None:
@@ -164,6 +182,7 @@ def main() -> None:
     parser.add_argument("--sentences", type=int, default=5_000_000)
     parser.add_argument("--seed", type=int, default=1, help="decides which facts are hidden")
     parser.add_argument("--train", default="", help="more options for relix train")
+    parser.add_argument("--model", default="run", help="a joint model, or a model and --tagger with its tagger")
     args = parser.parse_args()
     args.relix, args.data = args.relix.resolve(), args.data.resolve()
     result = {}

@@ -9,7 +9,7 @@ function(relix_seal target)
   endif()
 endfunction()
 
-add_library(librelix SHARED model/api/relix.c)
+add_library(librelix SHARED model/api/relix.c model/api/documents.c)
 relix_seal(librelix)
 target_link_libraries(librelix PRIVATE rx_model)
 set_target_properties(librelix PROPERTIES OUTPUT_NAME relix EXPORT_NAME relix PUBLIC_HEADER model/api/relix.h

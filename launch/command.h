@@ -31,7 +31,7 @@ rx_status rx_call_parse(rx_call *call, rx_error *err);
 
 // clang-format off
 #define RX_COMMANDS(X) \
-    X(label) X(import) X(inspect) X(dump) X(train) X(predict) X(eval) X(score) \
+    X(label) X(import) X(inspect) X(dump) X(train) X(predict) X(extract) X(eval) X(score) \
     X(transe) X(report) X(annotate) X(embed) X(fetch) X(doctor) X(demo)
 // clang-format on
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 # Builds relix, then on two ranks imports an invented corpus, trains a sentence-level and a
-# bag-level model, scores them, predicts a few new sentences, and writes a report. All of it goes
-# to build/demo.
+# bag-level model, scores them, predicts a few new sentences, and writes a report. Last it trains a
+# joint model, which turns documents into a spreadsheet of facts. All of it goes to build/demo.
 set -euo pipefail
 root=$(cd "$(dirname "$0")/.." && pwd)
 "$root/launch/setup.sh"
@@ -14,7 +14,7 @@ python_environment "$root/python/requirements.txt"
 echo "$build/python" >"$("$RELIX_VENV/bin/python" -c 'import site; print(site.getsitepackages()[0])')/relix.pth"
 mkdir -p "$build/demo"
 cd "$build/demo"
-rm -rf corpus data sentences bags report # an earlier demo's
+rm -rf corpus data sentences bags report mentions joint facts.csv # an earlier demo's
 
 # Ranks on one machine need no network, and may have to share a core.
 export OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_btl_tcp_if_include=lo
@@ -36,6 +36,10 @@ on_two_ranks train data --out sentences --preset fast
 on_two_ranks train data --out bags --preset capsule
 alone predict sentences corpus/new.jsonl
 RELIX_PYTHON=$RELIX_VENV/bin/python alone report sentences --out report
+alone import --train corpus/mentions.jsonl --out mentions
+on_two_ranks train mentions --out joint --preset joint --epochs 3
+on_two_ranks extract joint corpus/documents.jsonl --out facts.csv
+head -n 6 facts.csv | cut -d, -f1-5
 
-printf '\nThe models are in %s and %s.\n' "$PWD/sentences" "$PWD/bags"
-printf 'Open %s in a browser.\n' "$PWD/report/index.html"
+printf '\nThe models are in %s, %s and %s.\n' "$PWD/sentences" "$PWD/bags" "$PWD/joint"
+printf 'Open %s in a browser, and %s in a spreadsheet.\n' "$PWD/report/index.html" "$PWD/facts.csv"

@@ -18,13 +18,14 @@ typedef struct {
 #define RX_OPTION_OWNER demo_options
 static const rx_option option_table[] = {DEMO_OPTIONS(RX_OPTION_ROW){0}};
 
-enum { TRAIN, DEV, TEST, NEW, PARTS, NEW_SENTENCES = 5 };
+enum { TRAIN, DEV, TEST, NEW, PARTS, NEW_SENTENCES = 5, DOCUMENTS = 20, DOCUMENT_SENTENCES = 6 };
 static const char *const part_names[PARTS] = {"train", "dev", "test", "new"};
 
 typedef struct {
     rx_demo_corpus corpus;
     size_t part, sentences;
     rx_atomic_file files[PARTS][2]; /* annotated, plain */
+    rx_atomic_file mentions, documents;
     rx_arena arena;
 } demo;
 
@@ -50,7 +51,8 @@ static rx_status write_part(void *context, rx_error *err)
     for (size_t i = 1; i <= d->sentences; i++) {
         rx_arena_reset(&d->arena);
         if (i == 1 || d->part == NEW) d->corpus.written = d->corpus.size; /* ends the bag */
-        rx_sentence s = rx_demo_sentence(&d->corpus, d->part == TRAIN, &d->arena);
+        rx_sentence s = rx_demo_sentence(
+            &d->corpus, d->part == TRAIN ? RX_NOISY_PAIR : RX_TRUE_PAIR, &d->arena);
         s.id = rx_word_of(rx_arena_printf(&d->arena, "demo-%s-%zu", part_names[d->part], i));
         if (d->part == NEW)
             s.pairs->n_labels = 0;
@@ -60,6 +62,68 @@ static rx_status write_part(void *context, rx_error *err)
         s.heads = NULL;
         s.mentions[0].type = s.mentions[1].type = rx_word_of(NULL);
         RX_TRY(rx_write_example(files[1].stream, &s, 0, (rx_line_style){.as_text = true}, err));
+    }
+    return RX_OK;
+}
+
+static json_object *add_item(json_object *list)
+{
+    json_object *item = json_object_new_object();
+    json_object_array_add(list, item);
+    return item;
+}
+
+static json_object *start_line(const char *kind, size_t number, const char *text, rx_arena *arena)
+{
+    const char *id = rx_arena_printf(arena, "demo-%s-%zu", kind, number);
+    json_object *line = json_object_new_object();
+    rx_json_set_text(line, "id", id);
+    rx_json_set_text(line, "text", text);
+    return line;
+}
+
+/* Sentences with all their mentions, as a joint model or a tagger needs them. */
+static rx_status write_mentions(void *context, rx_error *err)
+{
+    demo *d = context;
+    for (size_t i = 1; i <= d->sentences; i++) {
+        rx_arena_reset(&d->arena);
+        d->corpus.written = d->corpus.size; /* new entities in each */
+        rx_sentence s = rx_demo_sentence(&d->corpus, RX_ALL_MENTIONS, &d->arena);
+        json_object *line = start_line("mentions", i, s.text.text, &d->arena);
+        json_object *entities = json_object_new_array(), *relations = json_object_new_array();
+        json_object_object_add(line, "entities", entities);
+        json_object_object_add(line, "relations", relations);
+        for (const rx_mention *m = s.mentions; m < s.mentions + s.n_mentions; m++) {
+            json_object *entity = add_item(entities);
+            rx_json_set_text(entity, "type", m->type.text);
+            rx_json_set_count(entity, "start", m->given.begin);
+            rx_json_set_count(entity, "end", m->given.end);
+        }
+        for (const rx_pair *pair = s.pairs; pair < s.pairs + s.n_pairs; pair++) {
+            json_object *relation = add_item(relations);
+            rx_json_set_text(relation, "type", pair->labels->name.text);
+            rx_json_set_count(relation, "head", pair->head);
+            rx_json_set_count(relation, "tail", pair->tail);
+        }
+        RX_TRY(rx_json_put_line(d->mentions.stream, line, err));
+    }
+    return RX_OK;
+}
+
+/* Running text with no labels, in which some facts recur. */
+static rx_status write_documents(void *context, rx_error *err)
+{
+    demo *d = context;
+    d->corpus.written = d->corpus.size;
+    for (size_t i = 1; i <= DOCUMENTS; i++) {
+        const char *text = "";
+        for (size_t j = 0; j < DOCUMENT_SENTENCES; j++)
+            text =
+                rx_arena_printf(&d->arena, "%s%s%s", text, j ? " " : "",
+                                rx_demo_sentence(&d->corpus, RX_ALL_MENTIONS, &d->arena).text.text);
+        RX_TRY(
+            rx_json_put_line(d->documents.stream, start_line("document", i, text, &d->arena), err));
     }
     return RX_OK;
 }
@@ -74,14 +138,23 @@ static rx_status write_corpus(demo *d, const demo_options *options, rx_error *er
                                       plain && part != NEW ? "-plain" : "");
             RX_TRY(open_file(&d->files[part][plain], path.text, err));
         }
+    RX_TRY(open_file(&d->mentions, rx_path_of("%s/mentions.jsonl", options->out).text, err));
+    RX_TRY(open_file(&d->documents, rx_path_of("%s/documents.jsonl", options->out).text, err));
     for (d->part = 0; d->part < PARTS; d->part++) {
         d->sentences = sizes[d->part];
         RX_TRY(rx_guard(&d->arena, write_part, d, err));
         for (int plain = d->part == NEW; plain < 2; plain++)
             RX_TRY(rx_atomic_commit(&d->files[d->part][plain], err));
     }
-    rx_note("wrote %zu training, %zu dev, %zu test and %zu new sentences to %s", sizes[TRAIN],
-            sizes[DEV], sizes[TEST], sizes[NEW], options->out);
+    d->sentences = n / 2;
+    RX_TRY(rx_guard(&d->arena, write_mentions, d, err));
+    RX_TRY(rx_guard(&d->arena, write_documents, d, err));
+    RX_TRY(rx_atomic_commit(&d->mentions, err));
+    RX_TRY(rx_atomic_commit(&d->documents, err));
+    rx_note("wrote %zu training, %zu dev, %zu test and %zu new sentences, %zu with all their "
+            "mentions, and %d documents to %s",
+            sizes[TRAIN], sizes[DEV], sizes[TEST], sizes[NEW], d->sentences, DOCUMENTS,
+            options->out);
     return RX_OK;
 }
 
@@ -95,6 +168,8 @@ static rx_status run(rx_call *call, rx_error *err)
     rx_status s = write_corpus(&d, &options, err);
     for (size_t part = 0; part < PARTS; part++)
         for (int plain = 0; plain < 2; plain++) rx_atomic_discard(&d.files[part][plain]);
+    rx_atomic_discard(&d.mentions);
+    rx_atomic_discard(&d.documents);
     rx_arena_free(&d.arena);
     return s;
 }

@@ -86,6 +86,9 @@ typedef struct {
     rx_demo_corpus *corpus;
     rx_arena *arena;
     rx_sentence s;
+    size_t n_clauses;
+    rx_mention *clause_mentions; /* a head and a tail for each clause */
+    const relation *stated[MOST_CLAUSES];
 } writer;
 
 static size_t below(rx_demo_corpus *c, size_t n)
@@ -203,7 +206,8 @@ static void add_clauses(writer *w, const relation *stated)
         rx_demo_entity head = i == with_head ? c->head : new_entity(c, r->head);
         rx_demo_entity tail = i == with_tail ? c->tail : new_entity(c, r->tail);
         uint32_t joiner = i ? add_token(w, PICK(c, joiners), "CC", "O", 0) : 0;
-        rx_mention mentions[2];
+        rx_mention *mentions = w->clause_mentions + 2 * w->n_clauses;
+        w->stated[w->n_clauses++] = r;
         uint32_t root = add_clause(w, mentions, r, head, tail);
         if (i == with_head) w->s.mentions[0] = mentions[0];
         if (i == with_tail) w->s.mentions[1] = mentions[1];
@@ -220,7 +224,7 @@ static void add_text(writer *w)
     char *text = RX_TAKE(w->arena, char, (size_t)MOST_TOKENS * 32), *end = text;
     for (uint32_t i = 0; i < s->n_tokens; i++) {
         if (i && !strchr(".,", *s->tokens[i].text)) *end++ = ' ';
-        for (rx_mention *m = s->mentions; m < s->mentions + 2; m++)
+        for (rx_mention *m = s->mentions; m < s->mentions + s->n_mentions; m++)
             if (m->tokens.begin == i)
                 m->given = (rx_span){(uint32_t)(end - text), (uint32_t)(end - text) + m->name.size};
         end = stpcpy(end, s->tokens[i].text);
@@ -228,15 +232,35 @@ static void add_text(writer *w)
     s->text = (rx_word){text, (uint32_t)(end - text), RX_NO_ID};
 }
 
-rx_sentence rx_demo_sentence(rx_demo_corpus *c, bool noisy, rx_arena *arena)
+/* Gives the sentence all its mentions, and a pair for each relation that it states. */
+static void list_clauses(writer *w)
+{
+    rx_sentence *s = &w->s;
+    s->mentions = w->clause_mentions;
+    s->n_mentions = 2 * w->n_clauses;
+    s->pairs = RX_TAKE(w->arena, rx_pair, w->n_clauses);
+    s->n_pairs = 0;
+    for (uint32_t i = 0; i < w->n_clauses; i++) {
+        if (w->stated[i] < relations + NEGATIVES) continue;
+        rx_label *label = RX_TAKE(w->arena, rx_label, 1);
+        *label = (rx_label){rx_word_of(w->stated[i]->label), false};
+        s->pairs[s->n_pairs++] = (rx_pair){2 * i, 2 * i + 1, 1, label};
+    }
+    if (rx_word_equal(*s->tokens, rx_word_of("in"))) *s->tokens = rx_word_of("In");
+}
+
+rx_sentence rx_demo_sentence(rx_demo_corpus *c, rx_demo_style style, rx_arena *arena)
 {
     if (c->written == c->size) next_bag(c);
     const relation *truth = &relations[c->relation], *stated = truth;
-    if (c->written++ && noisy && !below(c, 5))
+    if (c->written++ && style == RX_NOISY_PAIR && !below(c, 5))
         for (stated = relations; stated->head != truth->head || stated->tail != truth->tail;)
             stated++;
 
-    writer w = {c, arena, {.n_mentions = 2, .n_pairs = 1, .labelled = true}};
+    writer w = {c,
+                arena,
+                {.n_mentions = 2, .n_pairs = 1, .labelled = true},
+                .clause_mentions = RX_TAKE(arena, rx_mention, (size_t)2 * MOST_CLAUSES)};
     w.s.tokens = RX_TAKE(arena, rx_word, MOST_TOKENS);
     w.s.pos = RX_TAKE(arena, rx_word, MOST_TOKENS);
     w.s.ner = RX_TAKE(arena, rx_word, MOST_TOKENS);
@@ -246,6 +270,7 @@ rx_sentence rx_demo_sentence(rx_demo_corpus *c, bool noisy, rx_arena *arena)
     *w.s.pairs = (rx_pair){0, 1, 1, RX_TAKE(arena, rx_label, 1)};
     *w.s.pairs->labels = (rx_label){rx_word_of(truth->label), false};
     add_clauses(&w, stated);
+    if (style == RX_ALL_MENTIONS) list_clauses(&w);
     add_text(&w);
     return w.s;
 }

@@ -22,5 +22,11 @@ typedef struct {
     rx_demo_entity head, tail;
 } rx_demo_corpus;
 
-/* The next sentence, with text, annotations and one labelled pair. The arena must be guarded. */
-rx_sentence rx_demo_sentence(rx_demo_corpus *corpus, bool noisy, rx_arena *arena);
+typedef enum {
+    RX_TRUE_PAIR,    /* one labelled pair */
+    RX_NOISY_PAIR,   /* the same, in a noisy bag */
+    RX_ALL_MENTIONS, /* every mention, and a pair for each relation between them */
+} rx_demo_style;
+
+/* The next sentence, with text and annotations. The arena must be guarded. */
+rx_sentence rx_demo_sentence(rx_demo_corpus *corpus, rx_demo_style style, rx_arena *arena);

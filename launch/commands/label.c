@@ -1,28 +1,16 @@
 #include "shards/documents/label.h"
 #include "launch/commands/documents.h"
 
-#define COMMAND_OPTIONS(X) \
-    X(count, threads, "0", "0..1024", "Threads in each rank; 0 is its share of the cores")
-
-typedef struct {
-    COMMAND_OPTIONS(RX_OPTION_FIELD)
-} command_options;
-
-#define RX_OPTION_OWNER command_options
-static const rx_option table[] = {COMMAND_OPTIONS(RX_OPTION_ROW){0}};
-
 static rx_status run(rx_call *call, rx_error *err)
 {
     rx_documents d = {0};
     rx_label_options options;
-    command_options own;
     rx_options_add(&call->options, "Labels", rx_label_option_table, &options);
     rx_document_job_options(&d.job, &call->options);
-    rx_options_add(&call->options, "Placement", table, &own);
     RX_TRY(rx_call_parse(call, err));
     if (!options.triples) return RX_FAIL(err, RX_EINPUT, "label needs --triples FILE: the facts");
 
-    size_t threads = own.threads ? own.threads : rx_group_threads(call->world);
+    size_t threads = options.threads ? options.threads : rx_group_threads(call->world);
     rx_status s = rx_documents_open(&d, call, 0, threads, err);
     if (s == RX_OK) s = rx_documents_load(&d, options.triples, err);
     if (s == RX_OK) s = rx_label_documents(&d.job, &options, err);

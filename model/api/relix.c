@@ -1,31 +1,18 @@
-#include "model/api/public.h"
+#include "model/api/internal.h"
 
 #include "base/system.h"
 #include "model/predict/answers.h"
-#include "model/predict/predictor.h"
 
 #include <omp.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { SHELVES = 4, MOST_IDLE = 64 };
-
 /* What one call works with. It outlives the call, so that the next finds its caches warm. */
-typedef struct {
+typedef struct rx_api_worker {
     rx_answers answers;
     rx_stream *stream;
 } worker;
-
-struct relix_model {
-    rx_options options;
-    rx_predictor predictor;
-    size_t threads;
-    char *description;
-    /* By level and attention, which a stream fixes when it is made. There is no lock, so a fork
-     * cannot inherit one that is held. */
-    _Atomic(worker *) idle[SHELVES][MOST_IDLE];
-};
 
 relix_status rx_publish(rx_status status, const rx_error *err, relix_error *error)
 {
@@ -47,9 +34,24 @@ static void dismiss_threads(void)
     omp_pause_resource_all(omp_pause_soft);
 }
 
-static void prepare_for_forks(void)
+static void watch_forks(void)
 {
     pthread_atfork(dismiss_threads, NULL, NULL);
+}
+
+void rx_prepare_for_forks(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, watch_forks);
+}
+
+rx_status rx_set_public_options(rx_options *set, const char *const *options, rx_error *err)
+{
+    for (; options && options[0]; options += 2) {
+        if (!options[1]) return RX_FAIL(err, RX_EINPUT, "the option '%s' has no value", options[0]);
+        RX_TRY(rx_options_set(set, options[0], options[1], RX_FROM_FLAG, err));
+    }
+    return RX_OK;
 }
 
 static json_object *describe_ensemble(const rx_ensemble *ensemble)
@@ -78,10 +80,7 @@ static rx_status load(relix_model *model, const char *path, const char *const *o
                       rx_error *err)
 {
     rx_predictor_options(&model->predictor, &model->options);
-    for (; options && options[0]; options += 2) {
-        if (!options[1]) return RX_FAIL(err, RX_EINPUT, "the option '%s' has no value", options[0]);
-        RX_TRY(rx_options_set(&model->options, options[0], options[1], RX_FROM_FLAG, err));
-    }
+    RX_TRY(rx_set_public_options(&model->options, options, err));
     model->predictor.place.recovers = true;
     model->threads = rx_place_threads(&model->predictor.place, rx_cores());
     RX_TRY(rx_predictor_load(&model->predictor, &path, 1, err));
@@ -91,8 +90,7 @@ static rx_status load(relix_model *model, const char *path, const char *const *o
 relix_status relix_load_with(relix_model **out, const char *path, const char *const *options,
                              relix_error *error)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, prepare_for_forks);
+    rx_prepare_for_forks();
     rx_error err;
     *out = calloc(1, sizeof **out);
     rx_status s = *out ? load(*out, path, options, &err) : RX_NO_MEMORY(&err, "a model");

@@ -82,6 +82,25 @@ RELIX_API relix_status relix_predict_in_context(relix_model *model, relix_answer
                                                 const void *context, size_t context_size,
                                                 unsigned flags, relix_error *error);
 
+/* Turns documents into distinct facts, best first, as `relix extract` does. `inputs` are the paths
+ * of files and folders, and then NULL. `options` are as for relix_load_with, or NULL:
+ *
+ *     const char *inputs[] = {"abstracts", NULL}, *options[] = {"out", "facts.csv", NULL};
+ *
+ * Their names are "names", "known", "language", "ignore-case", "common-names", "format", "field",
+ * "out" and "force". The facts are JSON Lines in *facts, unless "out" names a file for them. What
+ * cannot be read does not fail the call: it is counted in `rejected`, and named in the first lines,
+ * which have only "error". *facts is zeroed on failure. */
+RELIX_API relix_status relix_extract(relix_model *model, relix_answers *facts,
+                                     const char *const *inputs, const char *const *options,
+                                     relix_error *error);
+
+/* Labels documents with the facts at the path `triples`, as `relix label` does. The rest is as for
+ * relix_extract, with "negatives", "max-bag", "seed" and "threads" in place of "known". */
+RELIX_API relix_status relix_label(relix_answers *corpus, const char *const *inputs,
+                                   const char *triples, const char *const *options,
+                                   relix_error *error);
+
 /* Accepts zeroed answers, and leaves them zeroed. */
 RELIX_API void relix_answers_free(relix_answers *answers);
 

@@ -32,7 +32,7 @@ static json_object *text_json(rx_word word)
     return json_object_new_string_len(word.text, (int)word.size);
 }
 
-static json_object *score_json(float score)
+json_object *rx_score_json(float score)
 {
     json_object *number = json_object_new_double(score);
     if (number) json_object_set_serializer(number, json_object_double_to_json_string, "%.7g", NULL);
@@ -72,7 +72,7 @@ static json_object *entity_json(const rx_mention *m, const rx_sentence *s)
     add(object, "end", json_object_new_int64(s->offset + m->given.end));
     if (m->entity.text) add(object, "id", text_json(m->entity));
     if (m->type.text) add(object, "type", text_json(m->type));
-    add(object, "score", score_json(m->score));
+    add(object, "score", rx_score_json(m->score));
     return object;
 }
 
@@ -98,7 +98,7 @@ static void add_classes(json_object *line, const rx_answer_request *r, const rx_
         rx_label label = e->labels[c];
         if (inverse != (c >= e->vocabulary->has_negative && label.reversed != turned)) continue;
         if (rx_asserts(e, answer, c)) json_object_array_add(relations, text_json(label.name));
-        if (by_label) add(by_label, label.name.text, score_json(answer->scores[c]));
+        if (by_label) add(by_label, label.name.text, rx_score_json(answer->scores[c]));
     }
 }
 
@@ -114,7 +114,7 @@ static json_object *pair_line(const rx_answer_request *r, const rx_sentence *nam
     add(line, "h", mention_json(&s->mentions[label.reversed ? pair->tail : pair->head], s));
     add(line, "t", mention_json(&s->mentions[label.reversed ? pair->head : pair->tail], s));
     add(line, "relation", text_json(label.name));
-    add(line, "score", score_json(answer->score));
+    add(line, "score", rx_score_json(answer->score));
     add_classes(line, r, answer, false);
     if (r->ensemble->vocabulary->inverse) add_classes(line, r, answer, true);
     if (rx_ensemble_taggers(r->ensemble))
@@ -123,7 +123,7 @@ static json_object *pair_line(const rx_answer_request *r, const rx_sentence *nam
     add(line, "token", tokens_json(s));
     json_object *weights = add(line, "attention", json_object_new_array());
     for (size_t t = 0; t < s->n_tokens; t++)
-        json_object_array_add(weights, score_json(shown.attention[t]));
+        json_object_array_add(weights, rx_score_json(shown.attention[t]));
     return line;
 }
 

@@ -44,3 +44,6 @@ rx_sink rx_answers_sink(rx_answers *answers);
 rx_status rx_answers_finish(rx_answers *answers, rx_error *err);
 
 void rx_answers_free(rx_answers *answers);
+
+/* A score as answers show it, to seven digits. */
+json_object *rx_score_json(float score);

@@ -25,6 +25,12 @@ typedef struct {
     rx_ensemble_executors taggers, relations;
 } rx_worker;
 
+/* The usual cache for each of so many workers. */
+static inline size_t rx_worker_cache_bytes(size_t workers)
+{
+    return rx_min(160 << 20, (1 << 30) / workers);
+}
+
 /* The arguments are those of rx_executor_create. Free it after a failure too. */
 rx_status rx_worker_init(rx_worker *worker, const rx_ensemble *ensemble,
                          const rx_dataset_info *data, size_t threads, size_t cache_bytes,

@@ -7,8 +7,6 @@
 enum {
     BATCHES_A_THREAD = 64, /* so that little time is lost at each stop */
     PRODUCT_BYTES_A_THREAD = 8 << 20,
-    CACHE_BYTES = 160 << 20,
-    ALL_CACHE_BYTES = 1 << 30,
 };
 
 typedef struct {
@@ -40,7 +38,7 @@ rx_status rx_stream_create(rx_stream **out, const rx_ensemble *ensemble,
     rx_stream *stream = *out = malloc(sizeof *stream);
     if (!stream) return RX_NO_MEMORY(err, "prediction");
     size_t threads = options->threads, cache_bytes = options->cache_bytes;
-    if (!cache_bytes) cache_bytes = rx_min(CACHE_BYTES, ALL_CACHE_BYTES / threads);
+    if (!cache_bytes) cache_bytes = rx_worker_cache_bytes(threads);
     *stream = (rx_stream){ensemble, *options, calloc(threads, sizeof(lane)),
                           .lock = PTHREAD_MUTEX_INITIALIZER};
     rx_status s = stream->lanes ? RX_OK : RX_NO_MEMORY(err, "prediction");

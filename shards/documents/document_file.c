@@ -73,7 +73,8 @@ static bool has_table_suffix(const char *path)
 {
     const char *name = strrchr(path, '/');
     name = name ? name : path;
-    return strcasestr(name, ".csv") || strcasestr(name, ".tsv");
+    return strcasestr(name, ".csv") || strcasestr(name, ".tsv") || strcasestr(name, ".xlsx") ||
+           strcasestr(name, ".parquet");
 }
 
 typedef struct {
@@ -194,8 +195,11 @@ void rx_document_file_open(rx_document_file *f, const char *path, uint64_t place
         return;
     }
     if (options->format == RX_ANY_DOCUMENTS) recognise(f, arena);
-    /* A plain text keeps its line ends, which its offsets count. */
-    if (f->next.layout.kind >= RX_JSON_RECORDS) rx_input_as_text(&f->in);
+    /* Texts and cells keep their line ends, which offsets count, unless rows end in a lone CR. */
+    bool has_newline = f->in.size && memchr(f->in.at, '\n', f->in.size);
+    int kind = f->next.layout.kind;
+    if (kind >= RX_JSON_RECORDS && (kind != RX_TABLE_ROWS || !has_newline))
+        rx_input_as_text(&f->in);
 }
 
 /* Cutting parts */
@@ -314,8 +318,10 @@ static record parse_json(const rx_document_part *part, rx_arena *arena)
 static record parse_row(const rx_document_part *part, rx_arena *arena)
 {
     const rx_document_layout *layout = &part->layout;
-    rx_cells cells = rx_cells_split(&layout->dialect, part->bytes, arena);
-    if (layout->dialect.width == 1 && cells.count > 1) return (record){.text = part->bytes};
+    rx_word row = part->bytes;
+    row.size -= row.text[row.size - 1] == '\r';
+    rx_cells cells = rx_cells_split(&layout->dialect, row, arena);
+    if (layout->dialect.width == 1 && cells.count > 1) return (record){.text = row};
     if (cells.filled > layout->dialect.width)
         return (record){.problem =
                             "the row has more cells than the header; one may lack its quotes"};
@@ -383,9 +389,12 @@ rx_passages rx_document_parse(const rx_document_part *part, rx_arena *arena)
     for (size_t i = 0, at = 0, start = part->start; i < count; at = spans[i++].begin) {
         size_t begin = spans[i].begin, size = spans[i].end - begin;
         start += rx_code_points(text.text + at, begin - at);
-        passages[i] =
-            (rx_passage){rx_slice(text.text + begin, size), rx_slice(r.text.text + begin, size),
-                         r.id, start, part->place + begin};
+        passages[i] = (rx_passage){rx_slice(text.text + begin, size),
+                                   rx_slice(r.text.text + begin, size),
+                                   r.id,
+                                   start,
+                                   part->place + begin,
+                                   NULL};
     }
     return (rx_passages){passages, count, !plain || part->number == 1, NULL};
 }

@@ -58,11 +58,12 @@ typedef struct {
 
 /* A sentence, and where it was found. Its words need not end in a NUL. */
 typedef struct {
-    rx_word text;     /* to be read: `original`, with blanks for any escapes such as \n */
-    rx_word original; /* of the same size, as the document has it */
-    rx_word document; /* the record's id, or else the file's name */
-    uint64_t start;   /* in the document, in code points */
-    uint64_t place;   /* distinct, and rising through the input */
+    rx_word text;        /* to be read: `original`, with blanks for any escapes such as \n */
+    rx_word original;    /* of the same size, as the document has it */
+    rx_word document;    /* the record's id, or else the file's name */
+    uint64_t start;      /* in the document, in code points */
+    uint64_t place;      /* distinct, and rising through the input */
+    const char *problem; /* for a scan's visitor to set, if it cannot use the sentence */
 } rx_passage;
 
 /* "-" is standard input. Borrows the path and the options. A failure shows in `file->in`, as any

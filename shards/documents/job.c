@@ -64,20 +64,17 @@ rx_status rx_document_job_flush(const rx_document_job *job, rx_error *err)
                    strerror(errno));
 }
 
-rx_match_counts rx_document_job_matches(const rx_document_job *job, const rx_match_counts *counts)
+void rx_document_job_note_matches(const rx_document_job *job, rx_match_counts *counts)
 {
-    rx_match_counts sum = {0};
-    for (size_t thread = 0; thread < job->scan.threads; thread++)
-        rx_match_counts_add(&sum, counts[thread]);
-    rx_peers_sum(&job->scan.peers, &sum, sizeof sum);
-    if (!job->scan.has_notes) return sum;
+    rx_peers_sum(&job->scan.peers, counts, sizeof *counts);
+    if (!job->scan.has_notes) return;
     rx_note("Matched %" PRIu64 " mentions, and left out %" PRIu64 " of common words and %" PRIu64
             " of shared names.",
-            sum.mentions, sum.common, sum.shared);
-    if (sum.crowded)
-        rx_note("Sentences left out for having over %d words or %d entities: %" PRIu64 ".",
-                RX_MOST_TOKENS, RX_MOST_ENTITIES_A_SENTENCE, sum.crowded);
-    return sum;
+            counts->mentions, counts->common, counts->shared);
+    if (counts->crowded)
+        rx_note("Sentences left out for having over %d words, %d mentions or %d entities: %" PRIu64
+                ".",
+                RX_MOST_TOKENS, RX_MOST_MENTIONS, RX_MOST_ENTITIES_A_SENTENCE, counts->crowded);
 }
 
 rx_status rx_document_job_close(rx_document_job *job, rx_status status, rx_error *err)

@@ -35,9 +35,9 @@ rx_status rx_document_job_open(rx_document_job *job, rx_opt_list inputs, rx_erro
 /* Fails if something that was written has not reached the output. */
 rx_status rx_document_job_flush(const rx_document_job *job, rx_error *err);
 
-/* Notes what the matcher met, given each thread's counts. Every process calls it. Returns the sum
- * over the threads, and on the first process over all processes. */
-rx_match_counts rx_document_job_matches(const rx_document_job *job, const rx_match_counts *counts);
+/* Notes what the matcher met. Every process calls it with its own counts, and the first gets the
+ * sums. */
+void rx_document_job_note_matches(const rx_document_job *job, rx_match_counts *counts);
 
 /* Frees the job, open or not. The output file appears only if the status is RX_OK. */
 rx_status rx_document_job_close(rx_document_job *job, rx_status status, rx_error *err);

@@ -16,7 +16,7 @@ const rx_option rx_label_option_table[] = {RX_LABEL_OPTIONS(RX_OPTION_ROW){0}};
 
 /* Bags are sorted by their kind, which takes the top bits of their keys, and then at random. So
  * those with facts are counted before the first negative, and a sample is a run of bags. */
-typedef enum { WITH_FACTS, TURNED, UNRELATED, KINDS } bag_kind;
+typedef enum { WITH_FACTS, TURNED, UNRELATED, UNDESCRIBED } bag_kind;
 
 enum {
     KIND_SHIFT = 62,
@@ -25,6 +25,14 @@ enum {
     FLUSHED_BYTES = 2048, /* so that a write is small enough to reach a pipe whole */
     HELD_BYTES = 2,       /* of the latest line: its closing brace or quote, and its end */
 };
+
+#define ODD_BITS 0x9E3779B97F4A7C15U
+
+/* A finding's data: the head, and then the tail. */
+typedef struct {
+    uint32_t entities[2];
+    rx_span bytes[2];
+} example;
 
 typedef struct {
     uint64_t sentences, bags, facts;
@@ -40,7 +48,8 @@ typedef struct {
 
     /* The first process's. */
     relation_counts *relations;
-    uint64_t bags[KINDS], sentences[KINDS], capped_bags, capped_sentences;
+    relation_counts negative;
+    uint64_t bags_with_facts, capped_bags, capped_sentences;
     FILE *lines; /* in memory; what it holds has not been written */
     char *line_bytes;
     size_t line_size;
@@ -54,16 +63,29 @@ typedef struct {
     labeller *labeller;
     size_t thread;
     rx_passage passage;
+    uint64_t hash; /* of its text */
     rx_match_counts counts;
     rx_arena *arena;
 } sentence_job;
 
-/* A random order of a bag's sentences. Each step can be undone, so no two places get one rank. */
-static uint64_t rank_of(uint64_t place, uint64_t bag_bits)
+/* The same for a sentence however its file spaces it or ends its lines. */
+static uint64_t hash_of(rx_word sentence)
 {
-    uint64_t x = place ^ bag_bits;
-    for (int round = 0; round < 3; round++) x = (x ^ x >> 31) * 0x9E3779B97F4A7C15U;
-    return x;
+    uint64_t hash = 0;
+    for (size_t i = 0; i < sentence.size; i++)
+        if (!rx_is_blank(sentence.text[i])) hash = (hash + (uint8_t)sentence.text[i]) * ODD_BITS;
+    return hash;
+}
+
+/* A random order of the pairs. Each step can be undone, so no two pairs get one rank. */
+static uint64_t rank_of(uint32_t head, uint32_t tail, uint64_t random_key)
+{
+    uint64_t rank = (uint64_t)head * RX_MOST_ENTITIES + tail, mask = (1ULL << KIND_SHIFT) - 1;
+    for (int round = 0; round < 3; round++) {
+        rank = (rank + random_key) * ODD_BITS & mask;
+        rank ^= rank >> 31;
+    }
+    return rank;
 }
 
 static rx_status add_example(const sentence_job *job, bag_kind kind, rx_match head, rx_match tail,
@@ -71,13 +93,11 @@ static rx_status add_example(const sentence_job *job, bag_kind kind, rx_match he
 {
     const labeller *l = job->labeller;
     if (kind != WITH_FACTS && !l->options->negatives) return RX_OK;
-    uint64_t bits = rx_random(l->random_key, head.entity, tail.entity);
-    rx_sort_key key = {{(uint64_t)kind << KIND_SHIFT | bits >> (64 - KIND_SHIFT),
-                        (uint64_t)head.entity << 32 | tail.entity,
-                        rank_of(job->passage.place, bits)}};
-    rx_span spans[] = {head.bytes, tail.bytes};
-    return rx_collector_add(l->collector, job->thread, &job->passage, key,
-                            (rx_bytes){spans, sizeof spans}, err);
+    uint64_t bag = (uint64_t)kind << KIND_SHIFT | rank_of(head.entity, tail.entity, l->random_key);
+    rx_sort_key key = {{bag, rx_random(l->random_key, bag, job->hash), job->passage.place}};
+    example e = {{head.entity, tail.entity}, {head.bytes, tail.bytes}};
+    return rx_collector_add(l->collector, job->thread, &job->passage, key, (rx_bytes){&e, sizeof e},
+                            err);
 }
 
 static rx_status find_pairs(void *context, rx_error *err)
@@ -86,6 +106,7 @@ static rx_status find_pairs(void *context, rx_error *err)
     const labeller *l = job->labeller;
     rx_matches found =
         rx_name_matcher_find(&l->kb->matcher, job->passage.text, &job->counts, job->arena);
+    if (found.n_pairs) job->hash = hash_of(job->passage.text);
     for (const rx_pair *pair = found.pairs; pair && pair < found.pairs + found.n_pairs; pair++) {
         rx_match a = found.mentions[pair->head], b = found.mentions[pair->tail];
         const rx_edge *edges;
@@ -98,13 +119,16 @@ static rx_status find_pairs(void *context, rx_error *err)
             /* One direction says all there is to say, and it is the same in each sentence. */
             bool turn = (rx_random(l->random_key, a.entity ^ b.entity, UINT64_MAX) & 1) ==
                         (a.entity < b.entity);
-            RX_TRY(add_example(job, UNRELATED, turn ? b : a, turn ? a : b, err));
+            bool described =
+                rx_knowledge_has_facts(l->kb, a.entity) && rx_knowledge_has_facts(l->kb, b.entity);
+            RX_TRY(add_example(job, described ? UNRELATED : UNDESCRIBED, turn ? b : a, turn ? a : b,
+                               err));
         }
     }
     return RX_OK;
 }
 
-static rx_status visit(void *context, size_t thread, const rx_passage *passages, size_t count,
+static rx_status visit(void *context, size_t thread, rx_passage *passages, size_t count,
                        rx_arena *arena, rx_error *err)
 {
     rx_arena mark = *arena;
@@ -120,6 +144,13 @@ static rx_status visit(void *context, size_t thread, const rx_passage *passages,
 }
 
 /* Writing the corpus */
+
+static example example_of(const rx_finding *finding)
+{
+    example e;
+    memcpy(&e, finding->data.data, sizeof e);
+    return e;
+}
 
 static rx_mention mention_of(const labeller *l, rx_word text, rx_span bytes, uint32_t entity,
                              rx_arena *arena)
@@ -171,12 +202,11 @@ static rx_status write_example(labeller *l, const rx_finding *f, const rx_edge *
     rx_arena_reset(arena);
     char *text = rx_arena_text(arena, f->sentence.text, f->sentence.size);
     for (char *c = text; (c = strpbrk(c, "\t\r\n"));) *c = ' ';
-    rx_span spans[2];
-    memcpy(spans, f->data.data, sizeof spans);
+    example e = example_of(f);
     rx_sentence s = {.text = rx_slice(text, f->sentence.size), .n_mentions = 2, .n_pairs = 1};
     s.id = rx_word_of(rx_arena_printf(arena, "%s:%" PRIu64, f->document.text, f->start));
-    s.mentions = (rx_mention[]){mention_of(l, s.text, spans[0], f->key.words[1] >> 32, arena),
-                                mention_of(l, s.text, spans[1], (uint32_t)f->key.words[1], arena)};
+    s.mentions = (rx_mention[]){mention_of(l, s.text, e.bytes[0], e.entities[0], arena),
+                                mention_of(l, s.text, e.bytes[1], e.entities[1], arena)};
     s.pairs = &(rx_pair){0, 1, count, RX_TAKE(arena, rx_label, count)};
     for (size_t i = 0; i < count; i++)
         s.pairs->labels[i] = (rx_label){rx_knowledge_relation(l->kb, facts[i].relation), false};
@@ -191,18 +221,19 @@ static rx_status write_example(labeller *l, const rx_finding *f, const rx_edge *
 /* Writes or passes over the bag that *f opens, and leaves *f at the next. */
 static rx_status take_bag(labeller *l, const rx_finding **f, bool wanted, rx_error *err)
 {
-    rx_sort_key key = (*f)->key;
-    bag_kind kind = key.words[0] >> KIND_SHIFT;
+    uint64_t bag = (*f)->key.words[0];
+    example e = example_of(*f);
     const rx_edge *facts;
-    size_t count = rx_knowledge_between(&facts, l->kb, key.words[1] >> 32, (uint32_t)key.words[1]);
+    size_t count = rx_knowledge_between(&facts, l->kb, e.entities[0], e.entities[1]);
     uint64_t met = 0;
-    while (*f && (*f)->key.words[1] == key.words[1]) {
+    while (*f && (*f)->key.words[0] == bag) {
         if (wanted && met++ < l->options->max_bag) RX_TRY(write_example(l, *f, facts, count, err));
         RX_TRY(rx_collector_next(l->collector, f, err));
     }
     uint64_t kept = rx_min(met, l->options->max_bag);
-    l->bags[kind] += wanted;
-    l->sentences[kind] += kept;
+    l->bags_with_facts += count > 0;
+    l->negative.bags += wanted && !count;
+    l->negative.sentences += count ? 0 : kept;
     l->capped_bags += met > kept;
     l->capped_sentences += met - kept;
     for (size_t i = 0; i < count; i++) {
@@ -220,11 +251,11 @@ static rx_status write_bags(void *context, rx_error *err)
     RX_TRY(rx_collector_next(l->collector, &f, err));
     while (f) {
         bag_kind kind = f->key.words[0] >> KIND_SHIFT;
-        uint64_t allowed = (uint64_t)(l->options->negatives * (double)l->bags[WITH_FACTS] + 0.5);
-        if (kind != WITH_FACTS && l->bags[TURNED] + l->bags[UNRELATED] >= allowed) break;
-        RX_TRY(take_bag(l, &f, kind != TURNED || l->bags[TURNED] < allowed / 2, err));
+        uint64_t allowed = (uint64_t)(l->options->negatives * (double)l->bags_with_facts + 0.5);
+        if (kind != WITH_FACTS && l->negative.bags >= allowed) break;
+        RX_TRY(take_bag(l, &f, kind != TURNED || l->negative.bags < allowed / 2, err));
     }
-    return l->bags[WITH_FACTS] ? pass_on(l, 0, err) : RX_OK;
+    return l->bags_with_facts ? pass_on(l, 0, err) : RX_OK;
 }
 
 static rx_status write_corpus(void *context, rx_error *err)
@@ -256,9 +287,8 @@ static void summarise(const labeller *l)
         found += l->relations[r].bags;
         relations += l->relations[r].bags > 0;
     }
-    rx_note("%10" PRIu64 " %9" PRIu64 "%21s" RX_UNLISTED_LABEL "\n",
-            l->sentences[TURNED] + l->sentences[UNRELATED], l->bags[TURNED] + l->bags[UNRELATED],
-            "");
+    rx_note("%10" PRIu64 " %9" PRIu64 "%21s" RX_UNLISTED_LABEL "\n", l->negative.sentences,
+            l->negative.bags, "");
     if (l->capped_bags)
         rx_note("Bags cut to --max-bag %zu: %" PRIu64 ", which left out %" PRIu64 " sentences.",
                 l->options->max_bag, l->capped_bags, l->capped_sentences);
@@ -275,15 +305,15 @@ static rx_status run(labeller *l, rx_error *err)
                             : RX_NO_MEMORY(err, "counts");
     RX_TRY(rx_peers_agree(&scan->peers, s, err));
     RX_TRY(rx_scan_run(scan, (rx_scan_visitor){BATCH_BYTES, visit, l}, &l->job->totals, err));
-    rx_match_counts matches = rx_document_job_matches(l->job, l->counts);
+    for (size_t t = 1; t < scan->threads; t++) rx_match_counts_add(l->counts, l->counts[t]);
+    rx_document_job_note_matches(l->job, l->counts);
     RX_TRY(rx_collector_merge(l->collector, write_corpus, l, err));
-    if (l->bags[WITH_FACTS])
-        summarise(l);
-    else if (!scan->peers.process)
-        s = RX_FAIL(err, RX_EINPUT, "no sentence names both entities of a fact of %s%s",
-                    l->options->triples,
-                    matches.mentions ? ""
-                                     : "; if its entities are ids, give their names with --names");
+    if (l->bags_with_facts && scan->has_notes) summarise(l);
+    if (!l->bags_with_facts && !scan->peers.process)
+        s = RX_FAIL(
+            err, RX_EINPUT, "no sentence names both entities of a fact of %s%s",
+            l->options->triples,
+            l->counts->mentions ? "" : "; if its entities are ids, give their names with --names");
     return rx_peers_agree(&scan->peers, s, err);
 }
 

@@ -23,5 +23,5 @@ static inline rx_status rx_peers_agree(const rx_peers *peers, rx_status status, 
     return peers->processes > 1 ? peers->agree(peers->group, status, err) : status;
 }
 
-/* Every process calls it, with a struct of nothing but uint64_t. The first gets the sums. */
+/* Every process calls it, with `size` bytes of nothing but uint64_t. The first gets the sums. */
 void rx_peers_sum(const rx_peers *peers, void *counts, size_t size);

@@ -197,6 +197,21 @@ static void show_progress(scanner *s)
             sentences, seconds, share);
 }
 
+static rx_status pass_on_problems(void *context, rx_error *err)
+{
+    (void)err;
+    batch *b = context;
+    for (size_t i = 0; i < b->passages.count; i++) {
+        const rx_passage *p = &b->passages.at[i];
+        if (!p->problem) continue;
+        complain(b->scanner,
+                 rx_arena_printf(&b->arena, "%.*s, at character %" PRIu64 ": %s",
+                                 (int)p->document.size, p->document.text, p->start, p->problem),
+                 &b->scanner->complaints[p->place >> RX_OFFSET_BITS]);
+    }
+    return RX_OK;
+}
+
 /* Takes batches from one source until it has none. */
 static rx_status drain(batch *b, size_t thread, rx_error *err)
 {
@@ -211,6 +226,7 @@ static rx_status drain(batch *b, size_t thread, rx_error *err)
         if (b->passages.count)
             RX_TRY(s->visitor.visit(s->visitor.context, thread, b->passages.at, b->passages.count,
                                     &b->arena, err));
+        RX_TRY(rx_guard(&b->arena, pass_on_problems, b, err));
         pthread_mutex_lock(&s->lock);
         s->totals.documents += b->documents;
         s->totals.sentences += b->passages.count;

@@ -33,7 +33,7 @@ typedef struct {
     size_t batch_bytes;
     /* `thread` counts from 0. The passages last for the call, as does what it takes from the arena.
      */
-    rx_status (*visit)(void *context, size_t thread, const rx_passage *passages, size_t count,
+    rx_status (*visit)(void *context, size_t thread, rx_passage *passages, size_t count,
                        rx_arena *arena, rx_error *err);
     void *context;
 } rx_scan_visitor;

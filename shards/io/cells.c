@@ -114,7 +114,7 @@ static size_t row_end(rx_input *in, const rx_dialect *t, size_t line)
     bool strict = true;
     for (size_t from = 0; strict && !r.ended && rx_input_has(in, from); from = end + 1) {
         end = rx_input_line_end(in, from);
-        strict = csv_parse(&p, in->at + from, end - from, NULL, NULL, NULL) == end - from &&
+        strict = csv_parse(&p, in->at + from, end - from, NULL, on_row_end, &r) == end - from &&
                  csv_parse(&p, "\n", 1, NULL, on_row_end, &r) == 1;
     }
     csv_free(&p);

@@ -173,7 +173,7 @@ static rx_status settle_names(rx_knowledge *kb, loading *l, rx_error *err)
 {
     const uint64_t *first = kb->arrays[RX_FIRST_EDGES].data;
     const rx_edge *edges = kb->arrays[RX_EDGES].data;
-    uint32_t *weights = calloc(kb->entities + 1, sizeof *weights);
+    uint32_t *weights = make_array(kb, RX_WEIGHTS, kb->entities, sizeof *weights);
     if (!weights) return RX_NO_MEMORY(err, "the entities");
     for (size_t e = 0; e < kb->entities; e++) weights[e] = (uint32_t)(first[e + 1] - first[e]) + 1;
     for (size_t i = 0; i < kb->facts; i++) weights[edges[i].tail]++;
@@ -187,7 +187,6 @@ static rx_status settle_names(rx_knowledge *kb, loading *l, rx_error *err)
     kb->arrays[RX_NAME_SLOTS] =
         (rx_bytes){l->builder.slots, l->builder.n_slots * RX_NAME_SLOT_BYTES};
     l->builder.slots = NULL;
-    free(weights);
     return RX_OK;
 }
 
@@ -239,6 +238,11 @@ rx_word rx_knowledge_entity(const rx_knowledge *kb, uint32_t entity)
 rx_word rx_knowledge_relation(const rx_knowledge *kb, uint32_t relation)
 {
     return id_at(kb, kb->entities + relation);
+}
+
+bool rx_knowledge_has_facts(const rx_knowledge *kb, uint32_t entity)
+{
+    return ((const uint32_t *)kb->arrays[RX_WEIGHTS].data)[entity] > 1;
 }
 
 size_t rx_knowledge_between(const rx_edge **out, const rx_knowledge *kb, uint32_t head,

@@ -26,7 +26,15 @@ typedef struct {
     uint32_t tail, relation;
 } rx_edge;
 
-enum { RX_NAME_SLOTS, RX_ID_TEXT, RX_ID_STARTS, RX_FIRST_EDGES, RX_EDGES, RX_KNOWLEDGE_ARRAYS };
+enum {
+    RX_NAME_SLOTS,
+    RX_ID_TEXT,
+    RX_ID_STARTS,
+    RX_FIRST_EDGES,
+    RX_EDGES,
+    RX_WEIGHTS,
+    RX_KNOWLEDGE_ARRAYS
+};
 
 typedef struct {
     size_t entities, relations, facts;
@@ -46,6 +54,9 @@ void rx_knowledge_borrow(rx_knowledge *kb, size_t array, const void *copy);
 
 rx_word rx_knowledge_entity(const rx_knowledge *kb, uint32_t entity);
 rx_word rx_knowledge_relation(const rx_knowledge *kb, uint32_t relation);
+
+/* Whether the entity is the head or the tail of any fact. */
+bool rx_knowledge_has_facts(const rx_knowledge *kb, uint32_t entity);
 
 /* The facts from the head to the tail, by relation. Returns their number. */
 size_t rx_knowledge_between(const rx_edge **out, const rx_knowledge *kb, uint32_t head,

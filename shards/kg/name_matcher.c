@@ -350,7 +350,7 @@ rx_matches rx_name_matcher_find(const rx_name_matcher *m, rx_word sentence, rx_m
         matches.mentions[matches.n_mentions++] = (rx_match){
             {words[i].bytes.begin, words[end - 1].bytes.end}, {i, end}, chosen[i].name->entity};
     }
-    if (!pair_up(&matches, arena)) {
+    if (matches.n_mentions > RX_MOST_MENTIONS || !pair_up(&matches, arena)) {
         counts->crowded++;
         return (rx_matches){0};
     }

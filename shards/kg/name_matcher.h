@@ -55,7 +55,7 @@ typedef struct {
 typedef struct {
     uint64_t mentions;
     uint64_t common, shared; /* mentions that were left out */
-    uint64_t crowded;        /* sentences past RX_MOST_TOKENS or RX_MOST_ENTITIES_A_SENTENCE */
+    uint64_t crowded;        /* sentences past the limit on words, mentions or entities */
 } rx_match_counts;
 
 static inline void rx_match_counts_add(rx_match_counts *sum, rx_match_counts more)

@@ -339,4 +339,4 @@ def test_a_long_list_of_names_is_left_out_and_counted(world: Path) -> None:
     text = ", ".join(f"N{i}" for i in range(65)) + ".\n\nN1 met N2."
     done = label(world, "--negatives", 0, source="-", stdin=text)
     assert len(json_lines(done.stdout)) == 1
-    assert "over 4096 words or 64 entities: 1." in done.stderr
+    assert "over 4096 words, 256 mentions or 64 entities: 1." in done.stderr
