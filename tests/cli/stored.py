@@ -8,6 +8,7 @@ from harness import ROOT, json_lines, relix
 
 STORED = ROOT / "tests" / "fixtures" / "models-1"
 PARTS = ROOT / "tests" / "fixtures" / "parts-1"
+SECOND = ROOT / "tests" / "fixtures" / "models-2"
 SCORES = json.loads((STORED / "scores.json").read_text())
 CASES = json_lines((PARTS / "answers.jsonl").read_text())
 
@@ -21,6 +22,6 @@ def alike(found, wanted):
     return found == pytest.approx(wanted, abs=1e-5)
 
 
-def assert_same_answers(case, *options):
-    output = relix(*case["command"].split(), *options, cwd=PARTS).stdout
+def assert_same_answers(case, *options, folder=PARTS):
+    output = relix(*case["command"].split(), *options, cwd=folder).stdout
     assert alike([json.loads(output)] if "--json" in case["command"] else json_lines(output), case["output"]), output

@@ -1,4 +1,4 @@
-"""What format 1 wrote keeps opening. The fixtures are never written again: a new format adds its own."""
+"""What each format wrote keeps opening. The fixtures are never written again: a new format adds its own."""
 
 import json
 import shutil
@@ -9,7 +9,7 @@ from safetensors.numpy import load_file
 
 from harness import json_lines, relix
 from runs import train
-from stored import CASES, PARTS, SCORES, STORED, assert_same_answers
+from stored import CASES, PARTS, SCORES, SECOND, STORED, assert_same_answers
 
 
 @pytest.mark.parametrize("preset", SCORES)
@@ -31,6 +31,11 @@ def test_a_checkpoint_resumes_to_the_model_that_it_led_to(tmp_path):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["command"])
 def test_taggers_graphs_and_vectors_give_the_answers_that_they_gave(case):
     assert_same_answers(case)
+
+
+@pytest.mark.parametrize("case", json_lines((SECOND / "answers.jsonl").read_text()), ids=lambda case: case["command"])
+def test_models_of_format_2_give_the_answers_that_they_gave(case: dict) -> None:
+    assert_same_answers(case, folder=SECOND)
 
 
 def test_stored_contextual_and_entity_vectors_reach_a_new_model(tmp_path):
