@@ -2,6 +2,7 @@
 
 #include "base/guard.h"
 #include "base/safetensors.h"
+#include "shards/corpus/names.h"
 #include "shards/text/text.h"
 
 #include <stdlib.h>
@@ -101,9 +102,7 @@ static size_t words_of(rx_span **words, const rx_sentence *s, rx_arena *arena)
 /* The word that holds the byte or follows it, or else the last. */
 static uint32_t word_at(const rx_span *words, size_t count, size_t byte)
 {
-    uint32_t w = 0;
-    while (w + 1 < count && words[w].end <= byte) w++;
-    return w;
+    return (uint32_t)rx_min(rx_span_after(words, count, byte), count - 1);
 }
 
 static void cut_sentence(const rx_affixes *affixes, rx_sentence *s, rx_arena *arena)

@@ -160,10 +160,12 @@ static void copy_tokens(rx_sentence *s, const rx_passage *p, const rx_span *cut)
     }
 }
 
+/* Listed mentions lose any white space that was marked with them, as found ones never have it. */
 static rx_span given_span(const rx_passage *p, const rx_raw_record *d, const rx_raw_mention *m,
                           rx_span bytes)
 {
-    if (m->placed) return (rx_span){(uint32_t)m->begin, (uint32_t)m->end};
+    if (m->placed && (d->tokens.at || !d->all_pairs))
+        return (rx_span){(uint32_t)m->begin, (uint32_t)m->end};
     if (d->tokens.at) return covering(p->tokens, p->n_tokens, bytes);
     return (rx_span){(uint32_t)rx_code_points(p->text.text, bytes.begin),
                      (uint32_t)rx_code_points(p->text.text, bytes.end)};

@@ -92,6 +92,24 @@ def test_possessives_are_cut_however_they_are_typed(folder: Path) -> None:
     assert names(folder / "tagger", decomposed) == [("김박최", 0, 5), ("정강조", 9, 12)]
 
 
+@pytest.mark.parametrize(
+    "record",
+    [
+        {
+            "text": "Lene's birthplace is Bonn .",
+            "entities": [{"type": "P", "start": 0, "end": 4}, {"type": "L", "start": 20, "end": 26}],
+            "relations": [],
+        },
+        {"text": "Lene's birthplace is Bonn.", "triple_list": [["Lene", "from", "Bonn"]]},
+        {"sentence": "<e1>Lene</e1>'s birthplace is <e2>Bonn</e2>.", "relation": "from"},
+    ],
+    ids=["with spaces", "by name", "by marks"],
+)
+def test_gold_matches_however_it_is_given(folder: Path, tmp_path: Path, record: dict) -> None:
+    scores = json.loads(relix("eval", folder / "tagger", write_lines(tmp_path / "gold", [record]), "--json").stdout)
+    assert (scores["predicted"], scores["correct"]) == (2, 2)
+
+
 def test_a_relation_model_gets_the_words_cut_at_the_found_mentions(folder: Path) -> None:
     texts = ["It's said that Ada was born in Bonn's port."]
     (line,) = found_in(folder / "run", texts, "--tagger", folder / "tagger", "--attention")
