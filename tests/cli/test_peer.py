@@ -72,7 +72,7 @@ def kernel_sets():
 )
 def test_scores_and_gradients_agree(corpus, tmp_path, recipe):
     train = ["train", corpus / "data", "--preset", *recipe.split(), "--level", "sentence", "--batch-size", COUNT]
-    train += ["--dropout", 0, "--word-dropout", 0]
+    train += ["--dropout", 0, "--word-dropout", 0, "--precision", "fp32"]
     # A few steps of Adam move every weight, those that start at zero too.
     relix(
         *train, "--optimiser", "adam", "--learning-rate", 0.003, "--epochs", 20, "--steps", 3, "--out", tmp_path / "a"
@@ -85,7 +85,8 @@ def test_scores_and_gradients_agree(corpus, tmp_path, recipe):
         labels = json.loads(file.metadata()["labels"])
 
     for kernels in kernel_sets():
-        lines = json_lines(relix("predict", model, corpus / "records.json", "--scores", "--kernels", kernels).stdout)
+        place = ["--kernels", kernels, "--precision", "fp32"]
+        lines = json_lines(relix("predict", model, corpus / "records.json", "--scores", *place).stdout)
         scores = [[line["scores"][label] for label in labels] for line in lines]
         np.testing.assert_allclose(scores, peer["scores"], rtol=1e-4, atol=1e-6)
 

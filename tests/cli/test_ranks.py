@@ -24,6 +24,8 @@ from runs import (
     weights,
 )
 
+EXACT = ["--precision", "fp32"]  # in int16 a gradient's rounding depends on which sentences a rank has
+
 
 @pytest.fixture(scope="module")
 def data(tmp_path_factory):
@@ -46,7 +48,7 @@ def test_collectives(ranks, each, tcp):
 def test_layouts_agree_and_each_repeats_exactly(data, tmp_path, preset, tolerance):
     layouts = {"one": (1, 1), "two": (2, 1), "three": (3, 1), "again": (3, 1), "threads": (None, 2)}
     for name, (ranks, threads) in layouts.items():
-        train(data, tmp_path / name, "--preset", preset, "--steps", 10, "--threads", threads, ranks=ranks)
+        train(data, tmp_path / name, "--preset", preset, "--steps", 10, "--threads", threads, *EXACT, ranks=ranks)
         assert distance(weights(tmp_path / name), weights(tmp_path / "one")) < tolerance
     assert model_bytes(tmp_path / "again") == model_bytes(tmp_path / "three")
 
@@ -55,7 +57,7 @@ def test_layouts_agree_and_each_repeats_exactly(data, tmp_path, preset, toleranc
 def test_first_gradients_agree_and_clipping_follows_their_sum(data, tmp_path, preset):
     def step(name, rate, clip, ranks=None):
         options = ["--optimiser", "sgd", "--learning-rate", rate, "--clip", clip, "--steps", 1, "--log-every", 1]
-        train(data, tmp_path / name, "--preset", preset, *options, ranks=ranks)
+        train(data, tmp_path / name, "--preset", preset, *options, *EXACT, ranks=ranks)
         return weights(tmp_path / name)
 
     start = step("start", 0, 0)
