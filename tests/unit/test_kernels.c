@@ -669,6 +669,7 @@ static double layer_norm(const void *inputs, size_t i, size_t j)
         mean += x / (double)d;
         square += x * x / (double)d;
     }
+    assert(d);
     j %= d;
     return (residual(c, i, j) - mean) / sqrt(square - mean * mean + c->n.epsilon) *
                nudged(c->n.gain, 0, j) +
