@@ -1,5 +1,6 @@
 #include "launch/commands/using.h"
 
+#include "base/system.h"
 #include "launch/placement.h"
 
 #define RX_OPTION_OWNER rx_using
@@ -19,6 +20,8 @@ rx_status rx_using_load(rx_using *u, const rx_call *call, size_t count, rx_error
     l->place = rx_place_here(l->place, call->world);
     rx_status s = rx_predictor_load(l, call->options.arguments.at, count, err);
     RX_TRY(rx_group_agree(call->world, s, err));
+    if (l->tagger && rx_options_source(&call->options, "min_precision") != RX_FROM_DEFAULT)
+        rx_note("--min-precision holds for given entities; the tagger's mistakes come on top");
     u->reading.context = u->context;
     rx_level level = u->level > RX_BAG_LEVEL ? l->ensemble.traits.level : (rx_level)u->level;
     u->how = (rx_evaluation){&l->ensemble, level, .threads = l->place.threads};
