@@ -3,14 +3,17 @@
 import json
 import random
 import re
+import shutil
+import subprocess
 from functools import cache
 from operator import itemgetter
+from pathlib import Path
 
 import pytest
 
-from harness import json_lines, relix, write_lines
+from harness import SANITIZED, command, json_lines, relix, write_lines
 from package import needs_plain_build, report, rows
-from runs import few_sentences, records, result, train
+from runs import few_sentences, make_data, records, result, train
 
 FORMS = {
     "P joined O": [(0, "works_for", 1)],
@@ -219,11 +222,12 @@ def test_every_scorer_counts_answers_on_wrong_entities_as_false(shop, case):
 @needs_plain_build
 @pytest.mark.parametrize("case", [("several", "fast"), ("bags", "pcnn-att")], ids=name)
 def test_a_report_counts_what_predict_asserts_though_its_kept_scores_are_damaged(shop, case, tmp_path):
-
-    run, kept = shop.run(*case), shop.run(*case) / "test.scores"
-    sound = kept.read_bytes()
+    """Its result is also made one of release 0.1.0, which followed another rule and lacks `entities_given`."""
+    run, copy = shop.run(*case), shutil.copytree(shop.run(*case), tmp_path / "run")
+    kept, sound = copy / "test.scores", (copy / "test.scores").read_bytes()
     kept.write_bytes(sound[:64] + bytes(len(sound) - 72) + sound[-8:])
-    out = report(tmp_path, run)
+    (copy / "result.json").write_text(json.dumps(result(run) | {"test": {"f1": 0.999}}))
+    out = report(tmp_path / "report", copy)
     assert kept.read_bytes() == sound
     [row], bins = rows(out / "results.csv"), rows(out / "robustness-length.csv")
     counted = {key: sum(int(row[key]) for row in bins) for key in ("gold", "predicted", "correct")}
@@ -386,3 +390,53 @@ def test_a_line_of_text_gets_one_line_whatever_its_sentences(shop):
         for pair in first.get("pairs", []):
             assert [text[slice(*pair[role]["pos"])] for role in "ht"] == [pair[role]["name"] for role in "ht"]
             assert "\t" not in text[slice(*sorted(pair[role]["pos"][0] for role in "ht"))]
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer keeps freed memory")
+def test_memory_does_not_grow_with_the_output(shop, tmp_path):
+    """Long names make each record's 28 lines weigh 56 kB."""
+    entities = [{"type": "P", "start": i, "end": i + 1} for i in range(8)]
+
+    def peak(count):
+        path = write_lines(tmp_path / "in.jsonl", [{"tokens": ["x" * 1000] * 8, "entities": entities}] * count)
+        words, lines = command("predict", shop.run("listed", "fast"), path, "--threads", 1), 0
+        with subprocess.Popen(words, stdout=subprocess.PIPE) as job:
+            while lines < 28 * (count - 10):  # the rest does not fit the pipe, so the process is still there
+                lines += job.stdout.readline().endswith(b"\n") or pytest.fail("the output ended early")
+            status = Path(f"/proc/{job.pid}/status").read_text()
+            job.stdout.read()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1])
+
+    assert peak(2000) < 1.2 * peak(200)
+
+
+def test_ranks_that_stop_at_unlike_places_keep_the_order(shop, tmp_path):
+    """One rank has all the heavy records, so it fills its memory while the other runs ahead."""
+    entities = [{"type": "P", "start": i, "end": i + 1} for i in range(16)]
+    heavy = {"tokens": ["x" * 1500] * 16, "entities": entities}
+    light = {"tokens": ["x", "y"], "entities": entities[:2], "padding": "x" * 24000}
+    path = write_lines(tmp_path / "in.jsonl", [light, heavy] * 60)
+    path.write_text(path.read_text() + '{"tokens": [')
+    alone, shared = (
+        relix("predict", shop.run("listed", "fast"), path, "--threads", 1, ranks=ranks, status=2) for ranks in (None, 2)
+    )
+    assert shared.stdout == alone.stdout and alone.stdout.count("\n") >= 60 * 121
+
+
+def test_a_bag_of_many_labels_weighs_its_sentences_for_the_best(tmp_path):
+    """Two copies of a sentence have equal weights, so their bag has that sentence's scores."""
+    labels = {f"r{i}": f"cue{i}" for i in range(300)}
+    train(
+        make_data(tmp_path, train=900, dev=0, test=0, cues=labels),
+        tmp_path / "run",
+        "--preset",
+        "pcnn-att",
+        "--steps",
+        2,
+        "--filters",
+        4,
+    )
+    record = json.dumps(next(records(1, 0, bag_size=lambda _: 1))) + "\n"
+    [one], [two] = (predict(tmp_path / "run", "--scores", stdin=record * count) for count in (1, 2))
+    assert len(one["scores"]) > 256 and two["sentences"] == 2
+    assert two["scores"] == pytest.approx(one["scores"], rel=1e-4)

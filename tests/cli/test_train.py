@@ -67,7 +67,7 @@ def test_a_run_learns_and_reports(trained):
 
 def test_the_model_is_the_best_epochs(data, tmp_path):
     train(data, tmp_path / "whole", "--preset", "enriched", "--epochs", 12, "--learning-rate", 4)
-    best = max(log(tmp_path / "whole", "epoch"), key=lambda line: line["dev"]["f1"])
+    best = max(log(tmp_path / "whole", "epoch")[::-1], key=lambda line: line["dev"]["f1"])
     assert result(tmp_path / "whole")["model_step"] == best["step"]
     assert result(tmp_path / "whole")["dev"]["f1"] == best["dev"]["f1"]
     train(data, tmp_path / "cut", "--preset", "enriched", "--epochs", 12, "--learning-rate", 4, "--steps", best["step"])

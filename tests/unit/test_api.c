@@ -118,10 +118,26 @@ static void test_failures_name_their_cause_and_leave_nothing(void **state)
     relix_answers_free(&answers);
 }
 
+static void test_per_record_gives_each_record_one_line(void **state)
+{
+    relix_answers answers;
+    assert_int_equal(
+        relix_predict(*state, &answers, records, strlen(records), RELIX_PER_RECORD, NULL),
+        RELIX_OK);
+    assert_int_equal(lines_in(&answers), 4);
+    assert_int_equal(answers.rejected, 1);
+    assert_non_null(strstr(answers.text, "{\"id\":4,\"entities\":[{\"name\":\"b\",\"start\":0,"));
+    relix_answers_free(&answers);
+    assert_int_equal(relix_predict(*state, &answers, records, strlen(records),
+                                   RELIX_PER_RECORD | RELIX_BAG_LEVEL, NULL),
+                     RELIX_BAD_INPUT);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_threads_get_what_one_caller_gets),
+        cmocka_unit_test(test_per_record_gives_each_record_one_line),
         cmocka_unit_test(test_failures_name_their_cause_and_leave_nothing),
     };
     return cmocka_run_group_tests(tests, load_sample, free_sample);

@@ -57,13 +57,13 @@ static void seeds_are_lists_of_ranges(void **state)
     ASSERT_REFUSED(rx_seeds_parse(&seeds, "1,", &test_error), "expected");
 }
 
-static void ties_keep_the_earlier_epoch_unless_nothing_is_learnt(void **state)
+static void ties_keep_the_later_epoch(void **state)
 {
     (void)state;
     rx_schedule schedule = {{.epochs = 6, .decay = 0.5}, {RX_SGD, .learning_rate = 1}, 10};
     static const double scores[] = {0, 0, 0.4, 0.4, 0.3, 0.35};
     static const double rates[] = {1, 1, 1, 0.5, 0.25, 0.25};
-    static const size_t best[] = {10, 20, 30, 30, 30, 30};
+    static const size_t best[] = {10, 20, 30, 40, 40, 40};
     rx_position at = rx_position_at_start();
     for (size_t epoch = 0; epoch < 6; epoch++) {
         at.step += 10;
@@ -106,7 +106,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(five_scores_have_their_mean_deviation_and_median),
         cmocka_unit_test(seeds_are_lists_of_ranges),
-        cmocka_unit_test(ties_keep_the_earlier_epoch_unless_nothing_is_learnt),
+        cmocka_unit_test(ties_keep_the_later_epoch),
         cmocka_unit_test(older_checkpoints_open_and_later_ones_are_not_taken_for_damaged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

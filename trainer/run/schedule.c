@@ -76,8 +76,9 @@ void rx_schedule_score(const rx_schedule *schedule, rx_position *at, double scor
     if (score <= at->last_score && epoch > schedule->options.epochs / 3)
         at->rate_factor *= schedule->options.decay;
     at->last_score = score;
-    /* Among epochs that all score zero, the latest has at least learnt the most. */
-    if (score > at->best_score || at->best_score == 0) {
+    /* A fitted threshold can give a small dev set its best score before much is learnt, so of equal
+     * epochs the latest is kept. */
+    if (score >= at->best_score) {
         at->best_score = score;
         at->best_step = at->step;
     }
