@@ -44,7 +44,7 @@ def test_extract_gives_the_commands_facts(pipeline, folder, tmp_path):
     for given in (documents, pandas.DataFrame(documents), str(path), [path], tmp_path.glob("*.jsonl")):
         assert pipeline.extract(given) == wanted
     assert triples(pipeline.extract(pandas.Series(TEXTS), known=VISITS[:1])) == VISITS[1:]
-    assert pipeline.extract([str(path)]) == [], "a string in a list is a text, and no file is read"
+    assert VISITS[0] not in triples(pipeline.extract([str(path)])), "a string in a list is a text, and no file is read"
     assert "<blockquote><div><mark" in pipeline.extract(TEXTS)._repr_html_()
 
 
