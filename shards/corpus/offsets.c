@@ -237,7 +237,7 @@ static void convert(rx_raw_mention *m, const ruler *from, const ruler *to, const
         rx_check_span(m, from->count, measure_names[from->measure], p->arena);
         return;
     }
-    if (raw->is_document && to->measure == POINTS) span = trimmed(p, span);
+    if ((raw->is_document || findings->unit) && to->measure == POINTS) span = trimmed(p, span);
     m->begin = rx_span_after(to->marks, to->count, span.begin);
     m->end = rx_span_after(to->marks, to->count, span.end - 1) + 1;
 }

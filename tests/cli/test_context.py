@@ -10,7 +10,7 @@ from safetensors import safe_open
 from safetensors.numpy import load_file, save_file
 
 from corpora import inspect, write
-from harness import json_lines, relix, write_lines
+from harness import ROOT, json_lines, relix, write_lines
 from package import load, needs_plain_build
 from runs import assert_trains_like_any_model, result, train
 
@@ -178,3 +178,19 @@ def test_entity_vectors_go_by_link_then_name_then_type_and_stay_frozen(tmp_path,
         "import", "--train", tmp_path / "train", "--entities", tmp_path / "train", "--out", tmp_path / "x", status=2
     )
     assert "vectors" in refused.stderr
+
+
+def test_new_files_show_other_words_and_flipped_bits(tmp_path):
+    fixture = ROOT / "tests" / "fixtures" / "context-2" / "cy_met_ada.context"
+
+    def rejection(tokens, content):
+        line = {"token": tokens.split(), "h": {"pos": [0, 1]}, "t": {"pos": [2, 3]}, "relation": "r"}
+        (tmp_path / "context").write_bytes(content)
+        flags = ["--train-context", tmp_path / "context", "--out", tmp_path / "data", "--force", "--dev-fraction", 0]
+        status = 0 if (tokens, content) == ("Cy met Ada", fixture.read_bytes()) else 2
+        return relix("import", "--train", "-", *flags, stdin=json.dumps(line), status=status).stderr
+
+    sound = fixture.read_bytes()
+    assert "rejected:" not in rejection("Cy met Ada", sound)
+    assert "other tokens" in rejection("Ada met Cy", sound)
+    assert "damaged" in rejection("Cy met Ada", sound[:512] + bytes([sound[512] ^ 1]) + sound[513:])

@@ -169,10 +169,12 @@ static table *try_header(const rx_opening *o, const rx_layout *l, char delimiter
 {
     rows r = split_rows(o->text, delimiter, 1, o->arena);
     table *t = name_columns(&r, true, &l->fields, o->arena);
-    /* With columns named by number, only known names show that the first row is a header. */
-    if (!count_known(name_columns(&r, true, &(rx_fields){.count = 0}, o->arena)) &&
+    /* Where the text is named by its number, only a known name above it shows a header. */
+    const table *usual =
+        l->fields.count ? name_columns(&r, true, &(rx_fields){.count = 0}, o->arena) : t;
+    if (column_of(usual, RX_PART_TEXT) != column_of(t, RX_PART_TEXT) &&
         !rx_fields_name_any(&l->fields, &t->header))
-        t->parts = (rx_parts){.object = &t->header};
+        return NULL;
     if (rx_fields_unmet(&l->fields, &t->parts)) return NULL;
     if (has_text(t) && names_entities(t)) return t;
     if (r.at->count < 2 && delimiter != '\t') return NULL;
