@@ -170,6 +170,7 @@ rx_word rx_layout_copy(const rx_input *in, size_t size, const rx_json_stream *js
 
 void rx_layout_read(const rx_layout *l, rx_raw_record *raw, rx_word record)
 {
+    rx_raw_record_reserve(raw, 2, 1);
     l->format->read(raw, rx_checked_copy(raw, record), l);
     raw->no_aliases = l->offsets_are_unsound;
     for (size_t i = 0; l->truth_varies && i < raw->n_links; i++)

@@ -74,17 +74,24 @@ bool rx_has_marks(rx_word text)
     return rx_first_tag(text) || has_signs(text) || find_placeholders((rx_span[2]){0}, text);
 }
 
+/* Chemical names have "[[" too. SciBERT's signs differ from those by a space on their inner side.
+ */
+static bool is_sign(int mark, const char *at, rx_word text, const size_t seen[4], bool spaced)
+{
+    bool closes = mark % 2;
+    if (seen[mark] || (closes && !seen[mark - 1])) return false;
+    return !spaced || (closes ? at[-1] == ' ' : at + 2 < text.text + text.size && at[2] == ' ');
+}
+
 static void strip_marks(rx_span spans[2], rx_raw_record *raw, size_t style)
 {
     char *text = RX_TAKE(raw->arena, char, raw->text.size + 1), *out = text;
     size_t seen[4] = {0};
+    bool spaced = style == SIGNS && memmem(raw->text.text, raw->text.size, "<< ", 3) &&
+                  memmem(raw->text.text, raw->text.size, "[[ ", 3);
     for (const char *at = raw->text.text, *end = at + raw->text.size; at < end;) {
         int mark = mark_at(style, at, end);
-        /* SciBERT's "[[ [3H]GABA] ]]" and "<< [[1]] >>" hold brackets that are no marks. */
-        if (style == SIGNS && mark >= 0 &&
-            (seen[mark] || (mark % 2 && !seen[mark - 1]) ||
-             (mark % 2 && at + 2 < end && at[2] == *at)))
-            mark = -1;
+        if (style == SIGNS && mark >= 0 && !is_sign(mark, at, raw->text, seen, spaced)) mark = -1;
         if (mark < 0) {
             *out++ = *at++;
             continue;

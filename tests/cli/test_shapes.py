@@ -88,7 +88,7 @@ DIALECTS = {
         {"text": "Bo, [E1]Al[/E1], [E2]Bo[/E2]", "e1": "Al", "e2": "Bo", "label": "r"},
         ([4, 6], [8, 10], "r"),
     ),
-    "signs": ({"text": "<< A >> binds [[ [3H]B] ]].", "label": "r"}, ([1, 2], [11, 17], "r")),
+    "signs": ({"text": "<< A >> [[x]] [[[ [3H]B ]]].", "label": "r"}, ([1, 2], [12, 17], "r")),
     "placeholders": ({"text": "@GENE$ or @DISEASE$", "label": "r"}, ([0, 6], [10, 19], "r")),
     "DuIE": (
         {

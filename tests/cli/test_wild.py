@@ -12,10 +12,10 @@ import tarfile
 
 import pytest
 
-from corpora import dump, inspect
-from harness import REAL_DATA, json_lines, needs_real_data, relix
+from corpora import inspect
+from harness import REAL_DATA, SANITIZED, json_lines, needs_real_data, relix
 
-pytestmark = needs_real_data
+pytestmark = [needs_real_data, pytest.mark.skipif(SANITIZED, reason="slow, and test_shapes.py runs the same code")]
 
 
 def text_of(name):
@@ -196,7 +196,8 @@ def plain(head, label, tail):
 
 
 def imported(folder):
-    for e in dump(folder, "--text"):
+    lines = relix("dump", folder / "data", "--text").stdout.split("\n")
+    for e in (json.loads(line) for line in lines if line and not re.search('"relation": ?"NA"', line)):
         head, tail = ("".join(e.get("text", e.get("token"))[slice(*e[role]["pos"])]) for role in "ht")
         yield from (plain(head, label, tail) for label in [e["relation"], *e.get("other_relations", [])])
         yield from (plain(tail, label, head) for label in e.get("inverse_relations", []))
@@ -212,7 +213,7 @@ def test_file(tmp_path, arguments):
     if not reading:
         return
     right = {plain(*triple) for triple in reading(name)}
-    found = {triple for triple in imported(tmp_path) if triple[1] != "NA"}
+    found = set(imported(tmp_path))
     assert not found - right
     if reading not in (pubtator, docred):  # where any two mentions of a fact's entities would do
         assert len(right - found) <= train["unplaced"] + train["rejected"]

@@ -47,6 +47,7 @@ static void read_line(rx_raw_record *d, rx_index *ids, rx_word line, char kind)
 void rx_read_brat(rx_raw_record *d, const rx_brat_document *document)
 {
     d->id = rx_checked_copy(&(rx_raw_record){.arena = d->arena}, document->name);
+    rx_raw_record_reserve(d, 2, 1);
     d->is_document = d->all_pairs = d->lines_are_paragraphs = d->labelled = true;
     d->text = rx_checked_copy(d, document->text);
     rx_word annotations = rx_checked_copy(d, document->annotations);
