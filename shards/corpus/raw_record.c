@@ -135,22 +135,22 @@ const char *rx_check_heads(const uint32_t *heads, size_t n)
     return NULL;
 }
 
-static bool fits_tokens(rx_raw_record *d, const rx_sentence *s, size_t count, const char *what)
+static bool fits_tokens(rx_raw_record *raw, const rx_sentence *s, size_t count, const char *what)
 {
     if (count != s->n_tokens)
-        rx_reject(d, "an annotation does not match the tokens: %zu %s for %zu tokens", count, what,
-                  s->n_tokens);
+        rx_reject(raw, "an annotation does not match the tokens: %zu %s for %zu tokens", count,
+                  what, s->n_tokens);
     return count == s->n_tokens;
 }
 
-static void annotate(rx_sentence *s, rx_raw_record *d)
+static void annotate(rx_sentence *s, rx_raw_record *raw)
 {
-    if (d->pos.at && fits_tokens(d, s, d->pos.count, "POS tags")) s->pos = d->pos.at;
-    if (d->ner.at && fits_tokens(d, s, d->ner.count, "NER tags")) s->ner = d->ner.at;
-    if (d->heads && fits_tokens(d, s, d->n_heads, "heads")) {
-        const char *problem = rx_check_heads(d->heads, d->n_heads);
-        if (problem) rx_reject(d, "%s", problem);
-        s->heads = d->heads;
+    if (raw->pos.at && fits_tokens(raw, s, raw->pos.count, "POS tags")) s->pos = raw->pos.at;
+    if (raw->ner.at && fits_tokens(raw, s, raw->ner.count, "NER tags")) s->ner = raw->ner.at;
+    if (raw->heads && fits_tokens(raw, s, raw->n_heads, "heads")) {
+        const char *problem = rx_check_heads(raw->heads, raw->n_heads);
+        if (problem) rx_reject(raw, "%s", problem);
+        s->heads = raw->heads;
     }
 }
 
@@ -211,25 +211,25 @@ static void sort_mentions(rx_sentence *s, uint32_t *moved, size_t n_moved, rx_ar
 }
 
 /* Merges repeated mentions, and puts listed ones in text order. The links follow. */
-static void arrange_mentions(rx_sentence *s, rx_raw_record *d)
+static void arrange_mentions(rx_sentence *s, rx_raw_record *raw)
 {
-    uint32_t *moved = RX_TAKE(d->arena, uint32_t, d->n_mentions), kept = 0;
-    merge_mentions(s, moved, d->all_pairs);
+    uint32_t *moved = RX_TAKE(raw->arena, uint32_t, raw->n_mentions), kept = 0;
+    merge_mentions(s, moved, raw->all_pairs);
     if (s->n_mentions > RX_MOST_MENTIONS) {
-        reject_crowd(d);
+        reject_crowd(raw);
         return;
     }
-    if (d->all_pairs) sort_mentions(s, moved, d->n_mentions, d->arena);
-    for (const rx_link *link = d->links; link < d->links + d->n_links; link++) {
+    if (raw->all_pairs) sort_mentions(s, moved, raw->n_mentions, raw->arena);
+    for (const rx_link *link = raw->links; link < raw->links + raw->n_links; link++) {
         uint32_t head = moved[link->head], tail = moved[link->tail];
         if (head == tail)
-            rx_raw_record_set_aside(d, *link, "a relation joins a mention to itself");
-        else if (d->all_pairs && head > tail)
-            d->links[kept++] = (rx_link){tail, head, link->label, !link->reversed};
+            rx_raw_record_set_aside(raw, *link, "a relation joins a mention to itself");
+        else if (raw->all_pairs && head > tail)
+            raw->links[kept++] = (rx_link){tail, head, link->label, !link->reversed};
         else
-            d->links[kept++] = (rx_link){head, tail, link->label, link->reversed};
+            raw->links[kept++] = (rx_link){head, tail, link->label, link->reversed};
     }
-    d->n_links = kept;
+    raw->n_links = kept;
 }
 
 static int by_pair_and_label(const void *left, const void *right)
@@ -242,18 +242,18 @@ static int by_pair_and_label(const void *left, const void *right)
 }
 
 /* Gathers the links into pairs; with `all`, into every pair of mentions. */
-static void make_pairs(rx_sentence *s, rx_raw_record *d, bool all)
+static void make_pairs(rx_sentence *s, rx_raw_record *raw, bool all)
 {
     size_t n = s->n_mentions;
-    s->pairs = RX_TAKE(d->arena, rx_pair, all ? n * (n - 1) / 2 : d->n_links);
+    s->pairs = RX_TAKE(raw->arena, rx_pair, all ? n * (n - 1) / 2 : raw->n_links);
     for (uint32_t head = 0; all && head < n; head++)
         for (uint32_t tail = head + 1; tail < n; tail++)
             s->pairs[s->n_pairs++] = (rx_pair){.head = head, .tail = tail};
 
-    if (d->n_links > 1) qsort(d->links, d->n_links, sizeof *d->links, by_pair_and_label);
-    rx_label *label = RX_TAKE(d->arena, rx_label, d->n_links);
+    if (raw->n_links > 1) qsort(raw->links, raw->n_links, sizeof *raw->links, by_pair_and_label);
+    rx_label *label = RX_TAKE(raw->arena, rx_label, raw->n_links);
     size_t p = 0;
-    for (const rx_link *link = d->links; link < d->links + d->n_links; link++) {
+    for (const rx_link *link = raw->links; link < raw->links + raw->n_links; link++) {
         while (p < s->n_pairs && (s->pairs[p].head != link->head || s->pairs[p].tail != link->tail))
             p++;
         rx_pair *pair = &s->pairs[p];
@@ -261,32 +261,33 @@ static void make_pairs(rx_sentence *s, rx_raw_record *d, bool all)
             *pair = (rx_pair){.head = link->head, .tail = link->tail};
             s->n_pairs++;
         }
-        if (!link->label.text || (link > d->links && !by_pair_and_label(link - 1, link))) continue;
+        if (!link->label.text || (link > raw->links && !by_pair_and_label(link - 1, link)))
+            continue;
         if (!pair->n_labels++) pair->labels = label;
         *label++ = (rx_label){link->label, link->reversed};
     }
 }
 
-void rx_raw_record_finish(rx_sentence *s, rx_raw_record *d)
+void rx_raw_record_finish(rx_sentence *s, rx_raw_record *raw)
 {
-    if (!within_limits(d, d->n_mentions, d->n_links)) d->n_mentions = d->n_links = 0;
-    make_room(d, 0, 0);
-    *s = (rx_sentence){.by_name = d->n_mentions > 0};
-    for (size_t i = 0; i < d->n_mentions; i++) s->by_name &= !d->mentions[i].placed;
-    if (!d->error) rx_align(s, d);
-    if (!d->error) annotate(s, d);
-    if (!d->error && (d->all_pairs || d->n_mentions > 2)) arrange_mentions(s, d);
-    if (d->error) {
-        rx_copy_mentions(s, d);
-        rx_sentence_reject(s, d->error);
-    } else if (!s->ner && (s->n_mentions || d->all_pairs || !d->set_aside.count)) {
-        rx_tag_from_mentions(s, d->arena);
+    if (!within_limits(raw, raw->n_mentions, raw->n_links)) raw->n_mentions = raw->n_links = 0;
+    make_room(raw, 0, 0);
+    *s = (rx_sentence){.by_name = raw->n_mentions > 0};
+    for (size_t i = 0; i < raw->n_mentions; i++) s->by_name &= !raw->mentions[i].placed;
+    if (!raw->error) rx_align(s, raw);
+    if (!raw->error) annotate(s, raw);
+    if (!raw->error && (raw->all_pairs || raw->n_mentions > 2)) arrange_mentions(s, raw);
+    if (raw->error) {
+        rx_copy_mentions(s, raw);
+        rx_sentence_reject(s, raw->error);
+    } else if (!s->ner && (s->n_mentions || raw->all_pairs || !raw->set_aside.count)) {
+        rx_tag_from_mentions(s, raw->arena);
     }
-    s->id = rx_tidy(d->id, d->arena);
-    s->scope = rx_tidy(d->scope, d->arena);
-    s->all_pairs = d->all_pairs && !d->error;
-    s->labelled = d->labelled;
-    make_pairs(s, d, s->all_pairs);
+    s->id = rx_tidy(raw->id, raw->arena);
+    s->scope = rx_tidy(raw->scope, raw->arena);
+    s->all_pairs = raw->all_pairs && !raw->error;
+    s->labelled = raw->labelled;
+    make_pairs(s, raw, s->all_pairs);
 }
 
 rx_sentence rx_raw_fact_finish(const rx_raw_fact *fact, rx_arena *arena)

@@ -2,161 +2,163 @@
 
 #include "shards/text/text.h"
 
-static void reject_value(rx_raw_record *d, const char *what, const char *wanted)
+static void reject_value(rx_raw_record *raw, const char *what, const char *wanted)
 {
-    rx_reject(d, "a field is missing or of the wrong kind: %s must be %s", what, wanted);
+    rx_reject(raw, "a field is missing or of the wrong kind: %s must be %s", what, wanted);
 }
 
-rx_word rx_read_word(rx_raw_record *d, const rx_value *value, const char *what)
+rx_word rx_read_word(rx_raw_record *raw, const rx_value *value, const char *what)
 {
-    rx_word word = rx_value_word(value, d->arena);
-    if (value && !word.text) reject_value(d, what, "a string");
+    rx_word word = rx_value_word(value, raw->arena);
+    if (value && !word.text) reject_value(raw, what, "a string");
     return word;
 }
 
-size_t rx_read_length(rx_raw_record *d, const rx_value *list, const char *what)
+size_t rx_read_length(rx_raw_record *raw, const rx_value *list, const char *what)
 {
-    if (list && list->kind != RX_LIST) reject_value(d, what, "a list");
+    if (list && list->kind != RX_LIST) reject_value(raw, what, "a list");
     return rx_length(list);
 }
 
-rx_words rx_read_words(rx_raw_record *d, const rx_value *list, size_t most, const char *what)
+rx_words rx_read_words(rx_raw_record *raw, const rx_value *list, size_t most, const char *what)
 {
-    rx_words words = {NULL, rx_min(rx_read_length(d, list, what), most)};
-    if (rx_is(list, RX_LIST)) words.at = RX_TAKE(d->arena, rx_word, words.count);
+    rx_words words = {NULL, rx_min(rx_read_length(raw, list, what), most)};
+    if (rx_is(list, RX_LIST)) words.at = RX_TAKE(raw->arena, rx_word, words.count);
     for (size_t i = 0; words.at && i < words.count; i++) {
-        words.at[i] = rx_value_word(&list->items[i], d->arena);
-        if (!words.at[i].text) reject_value(d, what, "a list of strings");
+        words.at[i] = rx_value_word(&list->items[i], raw->arena);
+        if (!words.at[i].text) reject_value(raw, what, "a list of strings");
     }
     return words;
 }
 
-int64_t rx_read_integer(rx_raw_record *d, const rx_value *value, const char *what)
+int64_t rx_read_integer(rx_raw_record *raw, const rx_value *value, const char *what)
 {
     int64_t number;
     if (rx_value_integer(&number, value)) return number;
-    reject_value(d, what, "a whole number");
+    reject_value(raw, what, "a whole number");
     return 0;
 }
 
-rx_word rx_read_name(rx_raw_record *d, const rx_value *value, const char *what)
+rx_word rx_read_name(rx_raw_record *raw, const rx_value *value, const char *what)
 {
-    if (!rx_is(value, RX_OBJECT)) return rx_read_word(d, value, what);
+    if (!rx_is(value, RX_OBJECT)) return rx_read_word(raw, value, what);
     const rx_value *traits[RX_TRAITS];
     rx_find_traits(traits, value);
-    return rx_read_word(d, traits[traits[RX_TRAIT_NAME] ? RX_TRAIT_NAME : RX_TRAIT_KB_ID], what);
+    return rx_read_word(raw, traits[traits[RX_TRAIT_NAME] ? RX_TRAIT_NAME : RX_TRAIT_KB_ID], what);
 }
 
-static void read_positions(rx_raw_record *d, rx_raw_mention *m, const rx_value *list)
+static void read_positions(rx_raw_record *raw, rx_raw_mention *m, const rx_value *list)
 {
     static const char what[] = "a token's or a vertex's position";
-    m->placed = rx_read_length(d, list, what) > 0;
-    if (m->placed) m->begin = m->end = rx_read_integer(d, rx_item(list, 0), what);
+    m->placed = rx_read_length(raw, list, what) > 0;
+    if (m->placed) m->begin = m->end = rx_read_integer(raw, rx_item(list, 0), what);
     for (size_t i = 0; i < rx_length(list); i++)
-        if (rx_read_integer(d, rx_item(list, i), what) != m->end++)
+        if (rx_read_integer(raw, rx_item(list, i), what) != m->end++)
             m->fault = "an entity's tokens are not consecutive";
 }
 
 /* Of several spans, the first is used. */
-static void read_span(rx_raw_record *d, rx_raw_mention *m, const rx_value *span)
+static void read_span(rx_raw_record *raw, rx_raw_mention *m, const rx_value *span)
 {
     if (rx_is(rx_item(span, 0), RX_LIST)) span = rx_item(span, 0);
-    if (rx_length(span) != 2) rx_reject(d, "an entity's span is not [start, end]");
+    if (rx_length(span) != 2) rx_reject(raw, "an entity's span is not [start, end]");
     m->placed = true;
-    m->begin = rx_read_integer(d, rx_item(span, 0), "an offset");
-    m->end = rx_read_integer(d, rx_item(span, 1), "an offset");
+    m->begin = rx_read_integer(raw, rx_item(span, 0), "an offset");
+    m->end = rx_read_integer(raw, rx_item(span, 1), "an offset");
 }
 
 /* Adds what the traits say, apart from the name, to what is known of the entity. */
-static void add_traits(rx_raw_record *d, rx_stated_entity *e, const rx_value *const *traits)
+static void add_traits(rx_raw_record *raw, rx_stated_entity *e, const rx_value *const *traits)
 {
     rx_raw_mention *m = &e->mention;
     if (traits[RX_TRAIT_POSITIONS]) {
-        read_positions(d, m, traits[RX_TRAIT_POSITIONS]);
+        read_positions(raw, m, traits[RX_TRAIT_POSITIONS]);
     } else if (traits[RX_TRAIT_START]) {
         m->placed = true;
         m->start_only = !traits[RX_TRAIT_END];
-        m->begin = m->end = rx_read_integer(d, traits[RX_TRAIT_START], "an offset");
-        if (!m->start_only) m->end = rx_read_integer(d, traits[RX_TRAIT_END], "an offset");
+        m->begin = m->end = rx_read_integer(raw, traits[RX_TRAIT_START], "an offset");
+        if (!m->start_only) m->end = rx_read_integer(raw, traits[RX_TRAIT_END], "an offset");
     } else if (traits[RX_TRAIT_SPAN] && !rx_is(traits[RX_TRAIT_SPAN], RX_OBJECT)) {
-        read_span(d, m, traits[RX_TRAIT_SPAN]);
+        read_span(raw, m, traits[RX_TRAIT_SPAN]);
     }
     const rx_value *type = traits[RX_TRAIT_TYPE];
-    if (type) m->type = rx_read_name(d, type->kind == RX_LIST ? rx_item(type, 0) : type, "a type");
-    if (traits[RX_TRAIT_ID]) e->id = rx_read_word(d, traits[RX_TRAIT_ID], "an entity's id");
+    if (type)
+        m->type = rx_read_name(raw, type->kind == RX_LIST ? rx_item(type, 0) : type, "a type");
+    if (traits[RX_TRAIT_ID]) e->id = rx_read_word(raw, traits[RX_TRAIT_ID], "an entity's id");
     if (traits[RX_TRAIT_KB_ID])
-        m->entity = rx_read_word(d, traits[RX_TRAIT_KB_ID], "an entity's id");
+        m->entity = rx_read_word(raw, traits[RX_TRAIT_KB_ID], "an entity's id");
 }
 
-static rx_raw_mention read_list(rx_raw_record *d, const rx_value *list)
+static rx_raw_mention read_list(rx_raw_record *raw, const rx_value *list)
 {
     rx_raw_mention m = {0};
     if (rx_is(rx_item(list, 0), RX_NUMBER)) {
         m.placed = true;
-        m.begin = rx_read_integer(d, rx_item(list, 0), "an offset");
-        m.end = rx_read_integer(d, rx_item(list, 1), "an offset");
-        m.type = rx_read_word(d, rx_item(list, 2), "an entity's type");
-        if (rx_is(rx_item(list, 3), RX_STRING)) m.name = rx_value_word(rx_item(list, 3), d->arena);
+        m.begin = rx_read_integer(raw, rx_item(list, 0), "an offset");
+        m.end = rx_read_integer(raw, rx_item(list, 1), "an offset");
+        m.type = rx_read_word(raw, rx_item(list, 2), "an entity's type");
+        if (rx_is(rx_item(list, 3), RX_STRING))
+            m.name = rx_value_word(rx_item(list, 3), raw->arena);
         return m;
     }
-    m.name = rx_read_word(d, rx_item(list, 0), "an entity's name");
+    m.name = rx_read_word(raw, rx_item(list, 0), "an entity's name");
     bool has_places = rx_is(rx_item(list, 2), RX_LIST);
     *(has_places ? &m.entity : &m.type) =
-        rx_read_word(d, rx_item(list, 1), "an entity's id or type");
-    if (has_places) read_positions(d, &m, rx_item(rx_item(list, 2), 0));
+        rx_read_word(raw, rx_item(list, 1), "an entity's id or type");
+    if (has_places) read_positions(raw, &m, rx_item(rx_item(list, 2), 0));
     return m;
 }
 
-rx_stated_entity rx_read_entity(rx_raw_record *d, const rx_value *value)
+rx_stated_entity rx_read_entity(rx_raw_record *raw, const rx_value *value)
 {
     rx_stated_entity e = {0};
     if (rx_is(value, RX_OBJECT)) {
         const rx_value *traits[RX_TRAITS];
         rx_find_traits(traits, value);
-        e.mention.name = rx_read_word(d, traits[RX_TRAIT_NAME], "an entity's name");
-        add_traits(d, &e, traits);
+        e.mention.name = rx_read_word(raw, traits[RX_TRAIT_NAME], "an entity's name");
+        add_traits(raw, &e, traits);
     } else if (rx_is(value, RX_LIST)) {
-        e.mention = read_list(d, value);
+        e.mention = read_list(raw, value);
     } else {
-        e.mention.name = rx_read_word(d, value, "an entity");
+        e.mention.name = rx_read_word(raw, value, "an entity");
     }
     return e;
 }
 
 /* Prodigy's "head_span" is the whole entity, and its "head" only a token's number. */
-rx_stated_entity rx_read_traits(rx_raw_record *d, const rx_value *const *traits)
+rx_stated_entity rx_read_traits(rx_raw_record *raw, const rx_value *const *traits)
 {
     bool in_span = rx_is(traits[RX_TRAIT_SPAN], RX_OBJECT);
-    rx_stated_entity e = rx_read_entity(d, traits[in_span ? RX_TRAIT_SPAN : RX_TRAIT_NAME]);
-    add_traits(d, &e, traits);
+    rx_stated_entity e = rx_read_entity(raw, traits[in_span ? RX_TRAIT_SPAN : RX_TRAIT_NAME]);
+    add_traits(raw, &e, traits);
     return e;
 }
 
 /* Heads count from 1, with 0 for a root. Hugging Face's TACRED counts from 0, with -1. */
-static void read_heads(rx_raw_record *d, const rx_value *list)
+static void read_heads(rx_raw_record *raw, const rx_value *list)
 {
-    d->n_heads = rx_read_length(d, list, "the dependency heads");
+    raw->n_heads = rx_read_length(raw, list, "the dependency heads");
     if (!list) return;
-    d->heads = RX_TAKE(d->arena, uint32_t, d->n_heads);
+    raw->heads = RX_TAKE(raw->arena, uint32_t, raw->n_heads);
     bool from_zero = false;
-    for (size_t i = 0; i < d->n_heads; i++) {
-        int64_t head = rx_read_integer(d, rx_item(list, i), "a dependency head");
+    for (size_t i = 0; i < raw->n_heads; i++) {
+        int64_t head = rx_read_integer(raw, rx_item(list, i), "a dependency head");
         from_zero |= head == -1;
-        d->heads[i] = head < -1 || head > RX_MOST_TOKENS ? RX_MOST_TOKENS + 1 : (uint32_t)head;
+        raw->heads[i] = head < -1 || head > RX_MOST_TOKENS ? RX_MOST_TOKENS + 1 : (uint32_t)head;
     }
-    for (size_t i = 0; from_zero && i < d->n_heads; i++) d->heads[i]++;
+    for (size_t i = 0; from_zero && i < raw->n_heads; i++) raw->heads[i]++;
 }
 
-void rx_read_sentence(rx_raw_record *d, const rx_parts *p, bool prefer_text)
+void rx_read_sentence(rx_raw_record *raw, const rx_parts *p, bool prefer_text)
 {
     enum { MOST = RX_MOST_TOKENS + 1 }; /* enough to have the sentence refused */
     const rx_value *text = p->at[RX_PART_TEXT], *tokens = p->at[RX_PART_TOKENS];
-    d->id = rx_read_word(d, p->at[RX_PART_ID], "the id");
-    d->scope = rx_value_word(p->at[RX_PART_SCOPE], d->arena);
-    d->text = tokens ? rx_value_word(text, d->arena) : rx_read_word(d, text, "the text");
-    if (tokens && d->text.text && (prefer_text || tokens->kind != RX_LIST)) return;
-    d->tokens = rx_read_words(d, tokens, MOST, "the tokens");
-    d->pos = rx_read_words(d, p->at[RX_PART_POS], MOST, "the POS tags");
-    d->ner = rx_read_words(d, p->at[RX_PART_NER], MOST, "the NER tags");
-    read_heads(d, p->at[RX_PART_HEADS]);
+    raw->id = rx_read_word(raw, p->at[RX_PART_ID], "the id");
+    raw->scope = rx_value_word(p->at[RX_PART_SCOPE], raw->arena);
+    raw->text = tokens ? rx_value_word(text, raw->arena) : rx_read_word(raw, text, "the text");
+    if (tokens && raw->text.text && (prefer_text || tokens->kind != RX_LIST)) return;
+    raw->tokens = rx_read_words(raw, tokens, MOST, "the tokens");
+    raw->pos = rx_read_words(raw, p->at[RX_PART_POS], MOST, "the POS tags");
+    raw->ner = rx_read_words(raw, p->at[RX_PART_NER], MOST, "the NER tags");
+    read_heads(raw, p->at[RX_PART_HEADS]);
 }

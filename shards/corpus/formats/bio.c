@@ -68,28 +68,28 @@ static size_t cut(rx_input *in, const void *header)
     return size;
 }
 
-static void read_sentence(rx_raw_record *d, rx_word record, const rx_layout *l)
+static void read_sentence(rx_raw_record *raw, rx_word record, const rx_layout *l)
 {
     const columns *c = l->header;
-    d->tokens.at = RX_TAKE(d->arena, rx_word, rx_min(record.size, RX_MOST_TOKENS + 1));
-    d->all_pairs = true;
-    for (bool inside = false; record.size && d->tokens.count <= RX_MOST_TOKENS;) {
+    raw->tokens.at = RX_TAKE(raw->arena, rx_word, rx_min(record.size, RX_MOST_TOKENS + 1));
+    raw->all_pairs = true;
+    for (bool inside = false; record.size && raw->tokens.count <= RX_MOST_TOKENS;) {
         rx_word f[MOST_COLUMNS];
         if (split(f, rx_take_line(&record)) <= c->tag || !is_tag(f[c->tag])) {
-            rx_reject(d, "a token has no tag such as B-PER, I-PER or O: see column %zu",
+            rx_reject(raw, "a token has no tag such as B-PER, I-PER or O: see column %zu",
                       c->tag + 1);
             return;
         }
-        int64_t at = (int64_t)d->tokens.count;
-        d->tokens.at[d->tokens.count++] = rx_copy(f[c->token], d->arena);
+        int64_t at = (int64_t)raw->tokens.count;
+        raw->tokens.at[raw->tokens.count++] = rx_copy(f[c->token], raw->arena);
         char place = *f[c->tag].text;
         rx_word type = place == 'O' ? f[c->tag] : rx_slice(f[c->tag].text + 2, f[c->tag].size - 2);
         if (inside && strchr("IEL", place) &&
-            rx_word_equal(d->mentions[d->n_mentions - 1].type, type))
-            d->mentions[d->n_mentions - 1].end++;
+            rx_word_equal(raw->mentions[raw->n_mentions - 1].type, type))
+            raw->mentions[raw->n_mentions - 1].end++;
         else if (place != 'O')
             rx_raw_record_add_mention(
-                d, (rx_raw_mention){.type = type, .placed = true, .begin = at, .end = at + 1});
+                raw, (rx_raw_mention){.type = type, .placed = true, .begin = at, .end = at + 1});
         inside = place == 'B' || place == 'I';
     }
 }

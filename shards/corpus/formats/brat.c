@@ -7,7 +7,7 @@
 #include "shards/corpus/index.h"
 #include "shards/text/text.h"
 
-static rx_raw_mention read_mention(rx_raw_record *d, rx_word id, rx_word line)
+static rx_raw_mention read_mention(rx_raw_record *raw, rx_word id, rx_word line)
 {
     rx_word place = rx_take_until(&line, '\t');
     rx_raw_mention m = {.name = line, .type = rx_take_word(&place), .placed = true};
@@ -16,8 +16,8 @@ static rx_raw_mention read_mention(rx_raw_record *d, rx_word id, rx_word line)
     rx_word last = place;
     for (rx_word word; (word = rx_take_word(&place)).size;) last = word;
     if (!sound || !rx_parse_integer(&m.end, last))
-        rx_reject(d, "a mention is not its type, start and end: see %.*s in %s.ann", rx_shown(id),
-                  id.text, d->id.text ? d->id.text : "");
+        rx_reject(raw, "a mention is not its type, start and end: see %.*s in %s.ann", rx_shown(id),
+                  id.text, raw->id.text ? raw->id.text : "");
     return m;
 }
 
@@ -31,31 +31,33 @@ static uint32_t take_argument(rx_word *line, const rx_index *ids)
                          rx_slice(colon + 1, (size_t)(argument.text + argument.size - colon - 1)));
 }
 
-static void read_line(rx_raw_record *d, rx_index *ids, rx_word line, char kind)
+static void read_line(rx_raw_record *raw, rx_index *ids, rx_word line, char kind)
 {
     rx_word id = rx_take_word(&line);
     if (!id.size || *id.text != kind) return;
     line = rx_trim(line);
-    if (kind == 'T') rx_index_add(ids, id, rx_raw_record_add_mention(d, read_mention(d, id, line)));
+    if (kind == 'T')
+        rx_index_add(ids, id, rx_raw_record_add_mention(raw, read_mention(raw, id, line)));
     if (kind == 'E') rx_index_add(ids, id, take_argument(&line, ids));
     if (kind != 'R') return;
     rx_word label = rx_take_word(&line);
     uint32_t head = take_argument(&line, ids);
-    rx_raw_record_relate(d, head, take_argument(&line, ids), label);
+    rx_raw_record_relate(raw, head, take_argument(&line, ids), label);
 }
 
-void rx_read_brat(rx_raw_record *d, const rx_brat_document *document)
+void rx_read_brat(rx_raw_record *raw, const rx_brat_document *document)
 {
-    d->id = rx_checked_copy(&(rx_raw_record){.arena = d->arena}, document->name);
-    rx_raw_record_reserve(d, 2, 1);
-    d->is_document = d->all_pairs = d->lines_are_paragraphs = d->labelled = true;
-    d->text = rx_checked_copy(d, document->text);
-    rx_word annotations = rx_checked_copy(d, document->annotations);
+    raw->id = rx_checked_copy(&(rx_raw_record){.arena = raw->arena}, document->name);
+    rx_raw_record_reserve(raw, 2, 1);
+    raw->is_document = raw->all_pairs = raw->lines_are_paragraphs = raw->labelled = true;
+    raw->text = rx_checked_copy(raw, document->text);
+    rx_word annotations = rx_checked_copy(raw, document->annotations);
     size_t lines = 1;
     for (size_t i = 0; i < annotations.size; i++) lines += annotations.text[i] == '\n';
-    rx_index ids = rx_index_make(lines, d->arena);
+    rx_index ids = rx_index_make(lines, raw->arena);
     for (const char *kind = "TER"; *kind; kind++)
-        for (rx_word rest = annotations; rest.size;) read_line(d, &ids, rx_take_line(&rest), *kind);
+        for (rx_word rest = annotations; rest.size;)
+            read_line(raw, &ids, rx_take_line(&rest), *kind);
 }
 
 const rx_format rx_format_brat = {"brat: documents, with relations between their mentions",

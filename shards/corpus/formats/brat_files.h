@@ -19,7 +19,7 @@ typedef struct {
 rx_status rx_brat_open(rx_brat_files **out, const char *path, bool by_text, rx_error *err);
 
 /* Moves *document, which starts zeroed, to the next one. It lasts until the next call. */
-rx_status rx_brat_next(rx_brat_files *files, rx_brat_document *document, rx_error *err);
+rx_status rx_brat_next(rx_brat_files *brat, rx_brat_document *document, rx_error *err);
 
 /* Accepts NULL. */
-void rx_brat_close(rx_brat_files *files);
+void rx_brat_close(rx_brat_files *brat);

@@ -6,48 +6,50 @@
 #include "shards/text/text.h"
 
 /* An entity is known only within its document, so its id starts with the title. */
-static rx_word entity_id(rx_raw_record *d, int64_t position)
+static rx_word entity_id(rx_raw_record *raw, int64_t position)
 {
-    return rx_word_of(rx_arena_printf(d->arena, "%.*s#%lld", rx_shown(d->id),
-                                      d->id.text ? d->id.text : "", (long long)position));
+    return rx_word_of(rx_arena_printf(raw->arena, "%.*s#%lld", rx_shown(raw->id),
+                                      raw->id.text ? raw->id.text : "", (long long)position));
 }
 
-static void add_mention(rx_raw_record *d, const rx_value *value, rx_word entity)
+static void add_mention(rx_raw_record *raw, const rx_value *value, rx_word entity)
 {
-    rx_raw_mention m = rx_read_entity(d, value).mention;
-    int64_t sentence = rx_read_integer(d, rx_member(value, "sent_id"), "a mention's 'sent_id'");
+    rx_raw_mention m = rx_read_entity(raw, value).mention;
+    int64_t sentence = rx_read_integer(raw, rx_member(value, "sent_id"), "a mention's 'sent_id'");
     m.entity = entity;
-    m.placed &= sentence >= 0 && sentence < (int64_t)d->n_sentences && m.begin >= 0;
+    m.placed &= sentence >= 0 && sentence < (int64_t)raw->n_sentences && m.begin >= 0;
     if (m.placed) {
-        m.begin += d->sentences[sentence].begin;
-        m.end += d->sentences[sentence].begin;
+        m.begin += raw->sentences[sentence].begin;
+        m.end += raw->sentences[sentence].begin;
     }
-    rx_raw_record_add_mention(d, m);
+    rx_raw_record_add_mention(raw, m);
 }
 
-bool rx_read_docred(rx_raw_record *d, const rx_value *record)
+bool rx_read_docred(rx_raw_record *raw, const rx_value *record)
 {
     const rx_value *sentences = rx_member(record, "sents"),
                    *entities = rx_member(record, "vertexSet");
     if (!sentences || !entities) return false;
-    d->description = "DocRED's JSON: documents, with facts between their entities";
-    d->id = d->scope = rx_read_word(d, rx_member(record, "title"), "'title'");
-    d->by_entity = true;
-    rx_read_token_document(d, sentences);
-    for (size_t e = 0; e < rx_read_length(d, entities, "'vertexSet'"); e++) {
+    raw->description = "DocRED's JSON: documents, with facts between their entities";
+    raw->id = raw->scope = rx_read_word(raw, rx_member(record, "title"), "'title'");
+    raw->by_entity = true;
+    rx_read_token_document(raw, sentences);
+    for (size_t e = 0; e < rx_read_length(raw, entities, "'vertexSet'"); e++) {
         const rx_value *mentions = rx_item(entities, e);
-        rx_word id = entity_id(d, (int64_t)e);
-        for (size_t i = 0; i < rx_read_length(d, mentions, "an entity"); i++)
-            add_mention(d, rx_item(mentions, i), id);
+        rx_word id = entity_id(raw, (int64_t)e);
+        for (size_t i = 0; i < rx_read_length(raw, mentions, "an entity"); i++)
+            add_mention(raw, rx_item(mentions, i), id);
     }
     const rx_value *facts = rx_member(record, "labels");
-    d->labelled = facts != NULL;
-    for (size_t i = 0; i < rx_read_length(d, facts, "'labels'"); i++) {
+    raw->labelled = facts != NULL;
+    for (size_t i = 0; i < rx_read_length(raw, facts, "'labels'"); i++) {
         const rx_value *label = rx_item(facts, i);
-        rx_raw_fact fact = {.label = rx_read_word(d, rx_member(label, "r"), "a fact's 'r'")};
-        fact.head.entity = entity_id(d, rx_read_integer(d, rx_member(label, "h"), "a fact's 'h'"));
-        fact.tail.entity = entity_id(d, rx_read_integer(d, rx_member(label, "t"), "a fact's 't'"));
-        rx_raw_record_add_fact(d, &d->facts, fact);
+        rx_raw_fact fact = {.label = rx_read_word(raw, rx_member(label, "r"), "a fact's 'r'")};
+        fact.head.entity =
+            entity_id(raw, rx_read_integer(raw, rx_member(label, "h"), "a fact's 'h'"));
+        fact.tail.entity =
+            entity_id(raw, rx_read_integer(raw, rx_member(label, "t"), "a fact's 't'"));
+        rx_raw_record_add_fact(raw, &raw->facts, fact);
     }
     return true;
 }

@@ -33,35 +33,36 @@ const char *rx_describe_record(const char *syntax, rx_shape shape, const rx_part
         is_pair && !parts->at[RX_PART_LABEL] ? ", and no label (--field label=NAME)" : "");
 }
 
-static const rx_value *parse(rx_raw_record *d, rx_word record)
+static const rx_value *parse(rx_raw_record *raw, rx_word record)
 {
     const char *problem = "the record is not a JSON object";
     char *text = memchr(record.text, *record.text, 1); /* the same bytes, to overwrite */
-    const rx_value *value = rx_value_parse(text, record.size, &problem, d->arena);
+    const rx_value *value = rx_value_parse(text, record.size, &problem, raw->arena);
     if (rx_is(value, RX_OBJECT)) return value;
-    rx_reject(d, "%s", problem);
+    rx_reject(raw, "%s", problem);
     return NULL;
 }
 
 /* Prodigy keeps the texts that its annotator rejected or ignored. */
-static void read_answer(rx_raw_record *d, const rx_value *record)
+static void read_answer(rx_raw_record *raw, const rx_value *record)
 {
     const rx_value *answer = rx_member(record, "answer");
     if (!rx_is(answer, RX_STRING)) return;
-    d->left_out = strcmp(answer->text, "reject") == 0 || strcmp(answer->text, "ignore") == 0;
-    d->may_be_left_out = d->left_out || strcmp(answer->text, "accept") == 0;
+    raw->left_out = strcmp(answer->text, "reject") == 0 || strcmp(answer->text, "ignore") == 0;
+    raw->may_be_left_out = raw->left_out || strcmp(answer->text, "accept") == 0;
 }
 
-static void read_record(rx_raw_record *d, rx_word record, const rx_layout *l)
+static void read_record(rx_raw_record *raw, rx_word record, const rx_layout *l)
 {
-    const rx_value *value = parse(d, record);
+    const rx_value *value = parse(raw, record);
     if (!value) return;
     rx_parts parts = rx_find_parts(value, &l->fields, false);
-    if (!rx_has_pair(&parts) && (rx_read_docred(d, value) || rx_read_label_studio(d, value, l)))
+    if (!rx_has_pair(&parts) && (rx_read_docred(raw, value) || rx_read_label_studio(raw, value, l)))
         return;
-    rx_shape shape = rx_read_shape(d, &parts, l);
-    if (l->all_documents) read_answer(d, value);
-    if (d->wants_description) d->description = rx_describe_record("JSON", shape, &parts, d->arena);
+    rx_shape shape = rx_read_shape(raw, &parts, l);
+    if (l->all_documents) read_answer(raw, value);
+    if (raw->wants_description)
+        raw->description = rx_describe_record("JSON", shape, &parts, raw->arena);
 }
 
 bool rx_json_is_grouped(rx_input *in, const rx_layout *l, rx_arena *arena)

@@ -38,45 +38,45 @@ static const rx_value *find_text(const rx_value *data, const rx_layout *l)
     return text ? text : longest;
 }
 
-static void add_relation(rx_raw_record *d, const rx_value *result, const rx_index *regions)
+static void add_relation(rx_raw_record *raw, const rx_value *result, const rx_index *regions)
 {
-    uint32_t from = rx_index_find(regions, rx_value_word(rx_member(result, "from_id"), d->arena));
-    uint32_t to = rx_index_find(regions, rx_value_word(rx_member(result, "to_id"), d->arena));
+    uint32_t from = rx_index_find(regions, rx_value_word(rx_member(result, "from_id"), raw->arena));
+    uint32_t to = rx_index_find(regions, rx_value_word(rx_member(result, "to_id"), raw->arena));
     const rx_value *labels = rx_member(result, "labels"),
                    *direction = rx_member(result, "direction");
     bool left = is_word(direction, "left"), both = is_word(direction, "bi");
     for (size_t i = 0; i < rx_max(rx_length(labels), 1); i++) {
-        rx_word label = rx_read_word(d, rx_item(labels, i), "a relation's label");
-        if (!left) rx_raw_record_relate(d, from, to, label);
-        if (left || (both && label.text)) rx_raw_record_relate(d, to, from, label);
+        rx_word label = rx_read_word(raw, rx_item(labels, i), "a relation's label");
+        if (!left) rx_raw_record_relate(raw, from, to, label);
+        if (left || (both && label.text)) rx_raw_record_relate(raw, to, from, label);
     }
 }
 
-bool rx_read_label_studio(rx_raw_record *d, const rx_value *record, const rx_layout *l)
+bool rx_read_label_studio(rx_raw_record *raw, const rx_value *record, const rx_layout *l)
 {
     const rx_value *data = rx_member(record, "data");
     const rx_value *annotations = rx_either(record, "annotations", "completions");
     if (!rx_is(data, RX_OBJECT) || (!annotations && !rx_member(record, "predictions")))
         return false;
-    d->description = "Label Studio's JSON: documents, with relations between their mentions";
-    d->id = rx_read_word(d, rx_member(record, "id"), "the id");
-    d->text = rx_read_word(d, find_text(data, l), "the text");
-    d->is_document = d->all_pairs = d->from_browser = true;
+    raw->description = "Label Studio's JSON: documents, with relations between their mentions";
+    raw->id = rx_read_word(raw, rx_member(record, "id"), "the id");
+    raw->text = rx_read_word(raw, find_text(data, l), "the text");
+    raw->is_document = raw->all_pairs = raw->from_browser = true;
     const rx_value *annotation = choose_annotation(annotations);
-    d->labelled = annotation != NULL;
+    raw->labelled = annotation != NULL;
     if (!annotation) annotation = choose_annotation(rx_member(record, "predictions"));
 
     const rx_value *results = rx_member(annotation, "result");
-    size_t n = rx_read_length(d, results, "an annotation's 'result'");
-    rx_index regions = rx_index_make(n, d->arena);
+    size_t n = rx_read_length(raw, results, "an annotation's 'result'");
+    rx_index regions = rx_index_make(n, raw->arena);
     for (size_t i = 0; i < n; i++) {
         const rx_value *result = rx_item(results, i), *value = rx_member(result, "value");
         if (!rx_member(value, "start") || !rx_member(value, "labels")) continue;
-        uint32_t mention = rx_raw_record_add_mention(d, rx_read_entity(d, value).mention);
-        rx_index_add(&regions, rx_value_word(rx_member(result, "id"), d->arena), mention);
+        uint32_t mention = rx_raw_record_add_mention(raw, rx_read_entity(raw, value).mention);
+        rx_index_add(&regions, rx_value_word(rx_member(result, "id"), raw->arena), mention);
     }
-    for (size_t i = 0; d->labelled && i < n; i++)
+    for (size_t i = 0; raw->labelled && i < n; i++)
         if (rx_member(rx_item(results, i), "from_id"))
-            add_relation(d, rx_item(results, i), &regions);
+            add_relation(raw, rx_item(results, i), &regions);
     return true;
 }

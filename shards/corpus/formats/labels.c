@@ -13,15 +13,15 @@ static rx_line_role starts(const rx_opening *o, rx_layout *l)
     return RX_HEADER_LINE;
 }
 
-static void read_line(rx_raw_record *d, rx_word text, const rx_layout *l)
+static void read_line(rx_raw_record *raw, rx_word text, const rx_layout *l)
 {
-    if (d->error) return;
-    rx_label_line line = rx_split_label_line(text, l->header, d->arena);
-    d->id = line.id;
-    d->labelled = true;
+    if (raw->error) return;
+    rx_label_line line = rx_split_label_line(text, l->header, raw->arena);
+    raw->id = line.id;
+    raw->labelled = true;
     if (line.label.text)
-        rx_raw_record_pair(d, (rx_raw_mention){0}, (rx_raw_mention){0}, line.label);
-    rx_reject(d, "the line has no sentence");
+        rx_raw_record_pair(raw, (rx_raw_mention){0}, (rx_raw_mention){0}, line.label);
+    rx_reject(raw, "the line has no sentence");
 }
 
 const rx_format rx_format_labels = {"an answer key", .starts = starts, .cut = rx_cut_line,

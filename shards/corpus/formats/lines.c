@@ -21,11 +21,11 @@ size_t rx_cut_up_to(rx_input *in, bool (*opens)(rx_word line))
     return size;
 }
 
-static void read_line(rx_raw_record *d, rx_word line, const rx_layout *l)
+static void read_line(rx_raw_record *raw, rx_word line, const rx_layout *l)
 {
     (void)l;
-    d->text = line;
-    d->raw_text = true;
+    raw->text = line;
+    raw->raw_text = true;
 }
 
 const rx_format rx_format_lines = {"lines of raw text", .cut = rx_cut_line, .read = read_line};

@@ -54,13 +54,13 @@ static rx_word take_line(rx_word *rest)
 }
 
 /* Takes the id off the front of the line, and a label off its end if a tab puts one there. */
-static rx_word split_line(rx_raw_record *d, rx_word line, rx_word *label)
+static rx_word split_line(rx_raw_record *raw, rx_word line, rx_word *label)
 {
     const char *tag = rx_first_tag(line), *start = line.text + numbering(line),
                *end = line.text + line.size;
     const char *tab = memchr(line.text, '\t', (size_t)((tag ? tag : end) - line.text));
     if (start == line.text && tab) start = tab;
-    d->id = rx_slice(line.text, (size_t)(start - line.text));
+    raw->id = rx_slice(line.text, (size_t)(start - line.text));
     tab = tag ? memrchr(tag, '\t', (size_t)(end - tag)) : NULL;
     if (tab && !label->size && !rx_first_tag(rx_slice(tab, (size_t)(end - tab)))) {
         *label = rx_slice(tab, (size_t)(end - tab));
@@ -71,19 +71,19 @@ static rx_word split_line(rx_raw_record *d, rx_word line, rx_word *label)
     return quoted ? rx_slice(text.text + 1, text.size - 2) : text;
 }
 
-static void read_record(rx_raw_record *d, rx_word record, const rx_layout *l)
+static void read_record(rx_raw_record *raw, rx_word record, const rx_layout *l)
 {
     (void)l;
     rx_word line = take_line(&record), label = take_line(&record);
     if (is_comment(label)) label.size = 0;
-    rx_word tagged = split_line(d, line, &label), extra = take_line(&record);
+    rx_word tagged = split_line(raw, line, &label), extra = take_line(&record);
     if (extra.size && !is_comment(extra))
-        rx_reject(d, "a line after the label is neither a comment nor a tagged sentence");
+        rx_reject(raw, "a line after the label is neither a comment nor a tagged sentence");
 
     rx_raw_mention pair[2] = {0};
-    d->text = rx_copy(tagged, d->arena);
-    rx_read_marks(d, pair);
-    rx_raw_record_pair(d, pair[0], pair[1], label);
+    raw->text = rx_copy(tagged, raw->arena);
+    rx_read_marks(raw, pair);
+    rx_raw_record_pair(raw, pair[0], pair[1], label);
 }
 
 const rx_format rx_format_semeval = {

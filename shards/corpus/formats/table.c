@@ -262,7 +262,7 @@ static bool stands_at_offset(const table *t, const rx_cells *row, rx_word text)
         !rx_parse_integer(&offset, rx_trim(cell_of(t, row, entity + RX_TRAIT_START))) || offset < 0)
         return false;
     size_t at = rx_byte_offset(text, (size_t)offset);
-    return at != SIZE_MAX && text.size - at >= name.size &&
+    return at != SIZE_MAX && text.text && text.size - at >= name.size &&
            memcmp(text.text + at, name.text, name.size) == 0;
 }
 
@@ -298,30 +298,30 @@ static rx_value value_of(rx_word cell, size_t part, rx_arena *arena)
     return nested ? *nested : (rx_value){RX_STRING, cell.size, .text = cell.text};
 }
 
-static void read_row(rx_raw_record *d, rx_word line, const rx_layout *l)
+static void read_row(rx_raw_record *raw, rx_word line, const rx_layout *l)
 {
     const table *t = l->header;
-    rx_cells row = rx_cells_split(&t->dialect, line, d->arena);
+    rx_cells row = rx_cells_split(&t->dialect, line, raw->arena);
     if (row.filled > t->dialect.width)
-        rx_reject(d,
+        rx_reject(raw,
                   "the row has more cells than the header, so one may lack its quotes: %zu for %zu",
                   row.filled, t->dialect.width);
-    choose_text(t, &row, line, d->arena);
+    choose_text(t, &row, line, raw->arena);
     rx_value members[RX_PARTS][2]; /* each a key and its value */
     rx_parts parts = {.object = &t->header};
     for (size_t part = 0; part < RX_PARTS; part++) {
         if (!t->parts.at[part]) continue;
         members[part][0] = t->parts.at[part][-1];
-        members[part][1] = value_of(cell_of(t, &row, part), part, d->arena);
+        members[part][1] = value_of(cell_of(t, &row, part), part, raw->arena);
         if (members[part][1].kind != RX_NULL) parts.at[part] = &members[part][1];
     }
     if (parts.at[RX_PART_RELATIONS] && !rx_is(parts.at[RX_PART_RELATIONS], RX_LIST)) {
         if (!parts.at[RX_PART_LABEL]) parts.at[RX_PART_LABEL] = parts.at[RX_PART_RELATIONS];
         parts.at[RX_PART_RELATIONS] = NULL;
     }
-    rx_shape shape = rx_read_shape(d, &parts, l);
-    if (d->wants_description)
-        d->description = rx_describe_record("a table", shape, &t->parts, d->arena);
+    rx_shape shape = rx_read_shape(raw, &parts, l);
+    if (raw->wants_description)
+        raw->description = rx_describe_record("a table", shape, &t->parts, raw->arena);
 }
 
 const rx_format rx_format_table = {"a table", false, starts, cut, read_row};

@@ -74,23 +74,23 @@ static size_t cut(rx_input *in, const void *has_marks)
     return size;
 }
 
-static void read_line(rx_raw_record *d, rx_word line, const rx_layout *l)
+static void read_line(rx_raw_record *raw, rx_word line, const rx_layout *l)
 {
     (void)l;
     rx_word f[FIELDS];
     strip_end_mark(&line);
     if (!split(f, line, true) && !split(f, line, false)) {
-        rx_reject(d, "the line has too few fields: expected two ids, two names, a relation and "
-                     "the sentence");
+        rx_reject(raw, "the line has too few fields: expected two ids, two names, a relation and "
+                       "the sentence");
         return;
     }
-    d->open_ended = true; /* GIDS has lost some spaces, and its scores count every line */
+    raw->open_ended = true; /* GIDS has lost some spaces, and its scores count every line */
     rx_span *spans;
-    d->tokens.count = rx_split_at_blanks(&spans, f[TEXT], d->arena);
-    d->tokens.at = RX_TAKE(d->arena, rx_word, d->tokens.count);
-    for (size_t i = 0; i < d->tokens.count; i++)
-        d->tokens.at[i] = rx_slice(f[TEXT].text + spans[i].begin, spans[i].end - spans[i].begin);
-    rx_raw_record_pair(d, (rx_raw_mention){.name = f[HEAD], .entity = f[HEAD_ID]},
+    raw->tokens.count = rx_split_at_blanks(&spans, f[TEXT], raw->arena);
+    raw->tokens.at = RX_TAKE(raw->arena, rx_word, raw->tokens.count);
+    for (size_t i = 0; i < raw->tokens.count; i++)
+        raw->tokens.at[i] = rx_slice(f[TEXT].text + spans[i].begin, spans[i].end - spans[i].begin);
+    rx_raw_record_pair(raw, (rx_raw_mention){.name = f[HEAD], .entity = f[HEAD_ID]},
                        (rx_raw_mention){.name = f[TAIL], .entity = f[TAIL_ID]}, f[RELATION]);
 }
 

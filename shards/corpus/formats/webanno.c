@@ -134,28 +134,28 @@ static bool has_annotation(rx_word cell)
 
 static void add_spans(document *doc, const layer *l, rx_word *row, rx_raw_mention place)
 {
-    rx_raw_record *d = doc->raw;
+    rx_raw_record *raw = doc->raw;
     while (has_annotation(row[l->column])) {
         rx_word number = rx_word_of(NULL);
-        place.type = take_label(row + l->column, l->width, &number, d->arena);
+        place.type = take_label(row + l->column, l->width, &number, raw->arena);
         uint32_t mention =
-            rx_index_add(&doc->spans, span_key(l->name, *row, number, d->arena), d->n_mentions);
-        if (mention == d->n_mentions) rx_raw_record_add_mention(d, place);
-        d->mentions[mention].end = place.end;
+            rx_index_add(&doc->spans, span_key(l->name, *row, number, raw->arena), raw->n_mentions);
+        if (mention == raw->n_mentions) rx_raw_record_add_mention(raw, place);
+        raw->mentions[mention].end = place.end;
     }
 }
 
 static void add_relations(document *doc, const layer *l, rx_word *row)
 {
-    rx_raw_record *d = doc->raw;
+    rx_raw_record *raw = doc->raw;
     for (rx_word *sources = &row[l->column + l->width - 1]; has_annotation(*sources);) {
         rx_word numbers = rx_slice("", 0), ignored;
-        rx_word label = take_label(row + l->column, l->width - 1, &ignored, d->arena);
-        rx_word source = take_value(sources, &numbers, d->arena);
+        rx_word label = take_label(row + l->column, l->width - 1, &ignored, raw->arena);
+        rx_word source = take_value(sources, &numbers, raw->arena);
         if (!source.text) continue;
-        rx_word from = span_key(l->base, source, rx_take_until(&numbers, '_'), d->arena);
-        rx_word to = span_key(l->base, *row, numbers, d->arena);
-        rx_raw_record_relate(d, rx_index_find(&doc->spans, from), rx_index_find(&doc->spans, to),
+        rx_word from = span_key(l->base, source, rx_take_until(&numbers, '_'), raw->arena);
+        rx_word to = span_key(l->base, *row, numbers, raw->arena);
+        rx_raw_record_relate(raw, rx_index_find(&doc->spans, from), rx_index_find(&doc->spans, to),
                              label);
     }
 }
@@ -163,12 +163,12 @@ static void add_relations(document *doc, const layer *l, rx_word *row)
 /* Adds the row's token to the text, unless it is a part of the last one, and gives its span. */
 static rx_raw_mention add_token(document *doc, const rx_word *row, rx_word *sentence)
 {
-    rx_raw_record *d = doc->raw;
+    rx_raw_record *raw = doc->raw;
     rx_word offsets = row[1], address = row[0], number = rx_take_until(&address, '-');
     int64_t begin = 0, end = 0;
     if (!rx_parse_integer(&begin, rx_take_until(&offsets, '-')) ||
         !rx_parse_integer(&end, offsets) || !row[2].size)
-        rx_reject(d, "a row is not a token's address, offsets and text");
+        rx_reject(raw, "a row is not a token's address, offsets and text");
     if (memchr(address.text, '.', address.size)) {
         rx_raw_mention part = doc->token;
         part.end = part.begin + end - doc->token_offset;
@@ -177,12 +177,12 @@ static rx_raw_mention add_token(document *doc, const rx_word *row, rx_word *sent
     }
     for (int64_t gap = 0; gap < begin - doc->file_end && gap < WIDEST_GAP; gap++, doc->points++)
         doc->text[doc->size++] = ' ';
-    if (!d->n_sentences || !rx_word_equal(number, *sentence))
-        d->sentences[d->n_sentences++].begin = (uint32_t)doc->size;
+    if (!raw->n_sentences || !rx_word_equal(number, *sentence))
+        raw->sentences[raw->n_sentences++].begin = (uint32_t)doc->size;
     *sentence = number;
     size_t size = unescape(doc->text + doc->size, row[2]), first = doc->points;
     doc->points += rx_code_points(doc->text + doc->size, size);
-    d->sentences[d->n_sentences - 1].end = (uint32_t)(doc->size += size);
+    raw->sentences[raw->n_sentences - 1].end = (uint32_t)(doc->size += size);
     doc->file_end = end;
     doc->token_offset = begin;
     return doc->token = (rx_raw_mention){
@@ -206,7 +206,7 @@ static void read_rows(document *doc, rx_word rest, bool relations)
     }
 }
 
-static void read_document(rx_raw_record *d, rx_word record, const rx_layout *l)
+static void read_document(rx_raw_record *raw, rx_word record, const rx_layout *l)
 {
     (void)l;
     size_t lines = 1, cells = 0;
@@ -214,14 +214,14 @@ static void read_document(rx_raw_record *d, rx_word record, const rx_layout *l)
         lines += record.text[i] == '\n';
         cells += record.text[i] == '\t' || record.text[i] == '|';
     }
-    document doc = {d, .spans = rx_index_make(cells, d->arena),
-                    .text = RX_TAKE(d->arena, char, record.size + lines * WIDEST_GAP)};
-    d->sentences = RX_TAKE(d->arena, rx_span, lines);
-    d->is_document = d->all_pairs = true;
+    document doc = {raw, .spans = rx_index_make(cells, raw->arena),
+                    .text = RX_TAKE(raw->arena, char, record.size + lines * WIDEST_GAP)};
+    raw->sentences = RX_TAKE(raw->arena, rx_span, lines);
+    raw->is_document = raw->all_pairs = true;
     read_rows(&doc, record, false);
     read_rows(&doc, record, true);
     doc.text[doc.size] = '\0';
-    d->text = rx_slice(doc.text, doc.size);
+    raw->text = rx_slice(doc.text, doc.size);
 }
 
 const rx_format rx_format_webanno = {"WebAnno TSV: a document, with relations between its mentions",
