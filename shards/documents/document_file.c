@@ -71,8 +71,7 @@ static bool opens_json(rx_input *in)
 
 static bool has_table_suffix(const char *path)
 {
-    const char *name = strrchr(path, '/');
-    name = name ? name : path;
+    const char *name = basename(path);
     return strcasestr(name, ".csv") || strcasestr(name, ".tsv") || strcasestr(name, ".xlsx") ||
            strcasestr(name, ".parquet");
 }
@@ -161,7 +160,7 @@ static bool has_ids_and_texts(const first_lines *lines)
 static void recognise(rx_document_file *f, rx_arena *arena)
 {
     rx_document_layout *layout = &f->next.layout;
-    if (opens_json(&f->in)) {
+    if (opens_json(&f->in) || strcasestr(basename(f->next.file), ".json")) {
         layout->kind = RX_JSON_RECORDS;
         return;
     }

@@ -123,6 +123,14 @@ static rx_status read_rows(void *context, rx_error *err)
     reading *r = context;
     recognise(r);
     for (rx_word line; (line = rx_input_text_line(r->in)).size; rx_input_skip(r->in, line.size)) {
+        /* A spreadsheet's cell may span lines. Between tabs, a quote may be a name's own. */
+        if (!strchr("\t\n", r->dialect.delimiter)) {
+            size_t size = rx_cells_next_row(r->in, &r->dialect);
+            line = rx_slice(r->in->at, size);
+            const char *bad = rx_find_bad_byte(line.text, size);
+            if (bad) rx_input_fail(r->in, RX_NOT_UTF8, (uint8_t)*bad);
+            if (!size || r->in->status != RX_OK) break;
+        }
         rx_arena_reset(&r->scratch);
         RX_TRY(take_row(r, line, err));
     }

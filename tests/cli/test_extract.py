@@ -22,7 +22,7 @@ from test_label import wikidata
 
 Line = dict[str, Any]
 Key = tuple[str, str, str]
-BRIEFLY = "--hidden 16 --word-size 16 --threads 1 --epochs 6 --batch-size 16 --learning-rate 0.02"
+BRIEFLY = "--hidden 16 --word-size 16 --threads 1 --epochs 3 --batch-size 32 --learning-rate 0.02"
 EXACT = ("--precision", "fp32")
 
 
@@ -35,8 +35,8 @@ def desk(tmp_path_factory: pytest.TempPathFactory) -> Path:
     relix("import", "--train", "train-plain.jsonl", "--out", "plain", cwd=folder)
     for run, options in {
         "joint": "mentions --preset joint --epochs 8 --head-size 32 --learning-rate 0.02",
-        "tagger": "mentions --preset tagger --epochs 2",
-        "pairs": "mentions --preset fast --epochs 3 --batch-size 50",
+        "tagger": "mentions --preset tagger --epochs 4 --batch-size 8 --learning-rate 0.02",
+        "pairs": "mentions --preset pairs --epochs 4 --head-size 32 --batch-size 50 --learning-rate 0.02",
         "bags": "plain --preset pcnn-att --filters 32 --epochs 8 --batch-size 20",
     }.items():
         relix("train", *options.split(), "--out", run, *(TINY[2:] if run == "bags" else TINY), cwd=folder)

@@ -99,7 +99,7 @@ def test_every_layout_of_a_graph_gives_the_same_corpus(desk: Path) -> None:
             "dump": wikidata(NAMES, TRIPLES).replace("\n", "\r\n"),
             "sheet.csv": "\ufeffMy facts\r\nrelation;subject;object\r\n"
             + "".join(f"{r};{h};{t}\r\n" for h, r, t in rows),
-            "names.csv": 'Name,Type,ID,Alias 1\n"Mira Holt",cold,Q1,Holt\nZentra Labs,,Q2,\nOslo,,Q3,\nBonn,,Q4,\n',
+            "names.csv": 'Name,Type,ID,Alias 1\n"Mira\nHolt",cold,Q1,Holt\nZentra Labs,,Q2,\nOslo,,Q3,\nBonn,,Q4,\n',
             "many.tsv.gz": gzip.compress(
                 NAMES.replace("Oslo", "\t".join([*map("x{}".format, range(2500)), "Oslo"])).encode()
             ),
