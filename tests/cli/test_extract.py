@@ -22,7 +22,7 @@ from test_label import wikidata
 
 Line = dict[str, Any]
 Key = tuple[str, str, str]
-BRIEFLY = "--hidden 16 --word-size 16 --threads 1 --epochs 3 --batch-size 32 --learning-rate 0.02"
+BRIEFLY = "--hidden 16 --word-size 16 --threads 1 --epochs 6 --batch-size 16 --learning-rate 0.02"
 EXACT = ("--precision", "fp32")
 
 
