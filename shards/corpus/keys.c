@@ -18,8 +18,8 @@ static const char *const prefixes[][2] = {
 
 static const char *const suffixes[RX_TRAITS] = {
     [RX_TRAIT_NAME] = " name entity text word mention",
-    [RX_TRAIT_START] = "start offset begin startidx startindex startoffset startpos startposition "
-                       "startchar",
+    [RX_TRAIT_START] = ("start offset begin startidx startindex startoffset startpos startposition "
+                        "startchar"),
     [RX_TRAIT_END] = "end endidx endindex endoffset endpos endposition endchar",
     [RX_TRAIT_SPAN] = "span pos position charspan offsets",
     [RX_TRAIT_ID] = "id",
@@ -31,8 +31,8 @@ static const char *const record_keys[RX_PARTS] = {
     [RX_PART_TAIL + RX_TRAIT_POSITIONS] = "right",
     [RX_PART_TEXT] = "text sentence senttext sentencetext sent content",
     [RX_PART_TOKENS] = "token tokens tokenizedtext words",
-    [RX_PART_LABEL] = "relation label relationtype relationlabel relationtext relationname "
-                      "predicate rel given group class type kbid r",
+    [RX_PART_LABEL] = ("relation label relationtype relationlabel relationtext relationname "
+                       "predicate rel given group class type kbid r"),
     [RX_PART_ID] = "id origid sentenceid guid dockey docid",
     [RX_PART_SCOPE] = "scope",
     [RX_PART_POS] = "pos stanfordpos",
@@ -40,8 +40,8 @@ static const char *const record_keys[RX_PARTS] = {
     [RX_PART_HEADS] = "heads stanfordhead",
     [RX_PART_OTHER_LABELS] = "otherrelations",
     [RX_PART_INVERSE_LABELS] = "inverserelations",
-    [RX_PART_MENTIONS] = "entities entitymentions mentions spans entitylist ents vertexset "
-                         "predictedner",
+    [RX_PART_MENTIONS] = ("entities entitymentions mentions spans entitylist ents vertexset "
+                          "predictedner"),
     [RX_PART_RELATIONS] = "relations triples relationlist labels",
     [RX_PART_TRIPLES] = "triplelist spolist relationmentions edgeset triplets",
     [RX_PART_SENTENCES] = "sentences sents",

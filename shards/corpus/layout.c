@@ -29,7 +29,7 @@ static const struct {
 /* In the order in which they are shown each of a file's first lines. */
 static const rx_format *const tried[] = {
     &rx_format_json,    &rx_format_webanno, &rx_format_pubtator, &rx_format_table,
-    &rx_format_semeval, &rx_format_thunlp,  &rx_format_bio,
+    &rx_format_semeval, &rx_format_thunlp,  &rx_format_bio,      NULL,
 };
 
 #define NEEDS_TAGGER "raw text can be read only with a tagger"
@@ -65,7 +65,7 @@ rx_word rx_checked_copy(rx_raw_record *raw, rx_word bytes)
 static bool is_claimed(rx_layout *l, rx_input *in, rx_opening opening, size_t start)
 {
     rx_word line = rx_take_line(&(rx_word){opening.text.text, opening.text.size, RX_NO_ID});
-    for (size_t i = 0; i < RX_COUNT(tried) && !memchr(in->at + start, '\0', line.size); i++) {
+    for (size_t i = 0; tried[i] && !memchr(in->at + start, '\0', line.size); i++) {
         if (l->format && l->format != tried[i]) continue;
         rx_line_role role = tried[i]->starts(&opening, l);
         if (role == RX_FOREIGN_LINE) continue;

@@ -41,7 +41,7 @@ static void *grown(void *items, size_t count, size_t *room, size_t needed, size_
     if (items && needed <= *room) return items;
     *room = rx_max(needed, 2 * *room + 2);
     void *larger = rx_arena_take(arena, *room, item, _Alignof(rx_word));
-    return count ? memcpy(larger, items, count * item) : larger;
+    return items ? memcpy(larger, items, count * item) : larger;
 }
 
 static void make_room(rx_raw_record *raw, size_t mentions, size_t links)

@@ -41,7 +41,7 @@ static inline bool rx_is(const rx_value *value, rx_value_kind kind)
 /* 0 for anything but a list. */
 static inline size_t rx_length(const rx_value *list)
 {
-    return rx_is(list, RX_LIST) ? list->size : 0;
+    return list && list->kind == RX_LIST ? list->size : 0;
 }
 
 /* NULL past the end. */

@@ -71,6 +71,7 @@ bool rx_json_is_grouped(rx_input *in, const rx_layout *l, rx_arena *arena)
     if (!size) return false;
     rx_raw_record inner = {.arena = arena};
     const rx_value *value = parse(&inner, rx_checked_copy(&inner, rx_slice(in->at + offset, size)));
+    if (rx_read_label_studio(&inner, value, l)) return true;
     rx_parts p = rx_find_parts(value, &l->fields, false);
     return rx_shape_of(&p) &&
            (p.at[RX_PART_TEXT] || p.at[RX_PART_TOKENS] || p.at[RX_PART_SENTENCES]);
