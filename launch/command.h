@@ -32,7 +32,7 @@ rx_status rx_call_parse(rx_call *call, rx_error *err);
 // clang-format off
 #define RX_COMMANDS(X) \
     X(label) X(import) X(inspect) X(dump) X(train) X(predict) X(extract) X(eval) X(score) \
-    X(transe) X(report) X(annotate) X(embed) X(fetch) X(doctor) X(demo)
+    X(review) X(transe) X(report) X(annotate) X(embed) X(fetch) X(doctor) X(demo)
 // clang-format on
 
 #define RX_DECLARE_COMMAND(name) extern const rx_command rx_command_##name;

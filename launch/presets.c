@@ -38,7 +38,15 @@ static const preset presets[] = {
      "architecture=joint head_size=128 learning_rate=0.005 batch_size=16 epochs=30"},
 };
 
-typedef enum { ALL_PAIRS = 1, BAGS = 2, OVERLAPS = 4, PRETRAINED = 8, LITTLE_DATA = 16 } condition;
+typedef enum {
+    ALL_PAIRS = 1,
+    BAGS = 2,
+    OVERLAPS = 4,
+    PRETRAINED = 8,
+    LITTLE_DATA = 16,
+    NO_RELATIONS = 32,
+    NO_VECTORS = 64
+} condition;
 
 /* Values that replace a preset's where all of some conditions hold. Later rows come last. */
 static const struct {
@@ -49,6 +57,7 @@ static const struct {
     /* Only where a sentence's pairs must be told apart: elsewhere the maximum gains little, and its
      * kinks magnify the rounding between layouts. */
     {"fast", ALL_PAIRS, "between_states=true"},
+    {"fast", LITTLE_DATA | NO_VECTORS, "wide=0.75"},
     {"joint", OVERLAPS, "nested=true"},
     {NULL, PRETRAINED,
      "optimiser=adam weight_decay=0.01 clip=1 warmup=0.1 dropout=0.1 typed_marks=true "
@@ -94,7 +103,11 @@ static unsigned conditions_of(const rx_preset_case *c)
     bool bags = train->plural_bags && 10 * train->plural_bags >= train->bags;
     return (c->data->all_pairs ? ALL_PAIRS : 0) | (bags ? BAGS : 0) |
            (c->data->mentions_overlap ? OVERLAPS : 0) | (c->encoder ? PRETRAINED : 0) |
-           (train->examples < 2000 ? LITTLE_DATA : 0);
+           (train->examples < 2000 ? LITTLE_DATA : 0) |
+           (c->data->vector_size || c->data->context_size || c->data->wikipedia_size ? 0
+                                                                                     : NO_VECTORS) |
+           (c->data->all_pairs && c->data->train_labels == c->data->has_negative ? NO_RELATIONS
+                                                                                 : 0);
 }
 
 /* A wider encoder needs a lower rate and fewer epochs, and so does more data. A model that finds
@@ -210,7 +223,8 @@ const char *rx_preset_choose(const rx_preset_case *c, const rx_model_options *gi
     static const struct {
         unsigned conditions;
         const char *name, *reason;
-    } choices[] = {{PRETRAINED | ALL_PAIRS, "pairs",
+    } choices[] = {{NO_RELATIONS, "tagger", "the data has mentions and no relations"},
+                   {PRETRAINED | ALL_PAIRS, "pairs",
                     "the data lists all pairs of given mentions; --preset joint finds them too"},
                    {PRETRAINED, "markers", "the encoder is pretrained"},
                    {BAGS, "capsule", "at least a tenth of the entity pairs have several sentences"},

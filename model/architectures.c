@@ -1,6 +1,6 @@
 /* Which encoder and heads a model's options name, and which options those parts can use. */
 #include "base/system.h"
-#include "model/network.h"
+#include "model/layers/wide.h"
 
 static const struct {
     const rx_head *mention_head, *pair_head;
@@ -56,6 +56,7 @@ bool rx_model_options_use(const rx_model_options *options, const char *key)
 {
     rx_network n = rx_network_of(options);
     if (lists(n.encoder->refuses, key)) return false;
+    if (options->level == RX_BAG_LEVEL && lists("wide ", key)) return false;
     if (!(n.pair_head && n.pair_head->tells_pair) && lists("position_size typed_marks ", key))
         return false;
     if (n.mention_head && lists("level bag_attention ", key)) return false;
@@ -80,7 +81,7 @@ static void trim(rx_model_options *o)
     if (!rx_model_options_use(o, #key)) o->key = 0;
     // clang-format off
     TRIM(pos_size) TRIM(ner_size) TRIM(hops_size) TRIM(path_size) TRIM(type_size) TRIM(context_size)
-    TRIM(wikipedia_size) TRIM(two_pairs) TRIM(mask) TRIM(level) TRIM(typed_marks) TRIM(bag_attention)
+    TRIM(wikipedia_size) TRIM(two_pairs) TRIM(mask) TRIM(level) TRIM(typed_marks) TRIM(bag_attention) TRIM(wide)
         // clang-format on
         const rx_head *head = rx_network_of(o).pair_head;
     if (head && head->trim) head->trim(o);
@@ -157,6 +158,7 @@ rx_status rx_model_declare(rx_model *model, rx_error *err)
     if (n.mention_head) n.mention_head->declare(model);
     if (n.pair_head) n.pair_head->declare(model);
     model->params.frozen = true;
+    rx_wide_declare(model);
     rx_params_add(&model->params, &model->pages, model->vocabulary.pages.words.count,
                   o->wikipedia_size, (rx_initial){RX_CONSTANT, 0}, RX_ROW_A_STRING, "pages",
                   "weight");

@@ -1,5 +1,5 @@
 #include "base/system.h"
-#include "model/network.h"
+#include "model/layers/wide.h"
 
 #include <stdlib.h>
 #include <xxhash.h>
@@ -84,6 +84,7 @@ static rx_status build(rx_model *model, const rx_dataset *data, const rx_model *
     if (page_size)
         RX_TRY(rx_vocabulary_add_entities(&model->vocabulary, data, from ? &from->vocabulary : NULL,
                                           err));
+    if (model->options.wide > 0) RX_TRY(rx_wide_collect(model, data, from, err));
     RX_TRY(rx_model_declare(model, err));
     RX_TRY(rx_model_check_data(model, info, err));
     RX_TRY(rx_params_allocate(&model->params, true, err));
@@ -93,6 +94,7 @@ static rx_status build(rx_model *model, const rx_dataset *data, const rx_model *
         RX_TRY(read_vectors(model, data, model->words, true, err));
     if (model->pages.cols) RX_TRY(read_vectors(model, data, model->pages, false, err));
     if (from) RX_TRY(rx_model_inherit(model, from, err));
+    if (model->wide.cols) RX_TRY(rx_wide_fit(model, data, err));
     rx_model_refresh(model, 1);
     return model->k->sync(err);
 }

@@ -3,9 +3,11 @@
 
 #include "base/random.h"
 #include "model/layers/bag_attention.h"
+#include "model/layers/wide.h"
 
-#define PAIR_KEYS (UINT64_C(1) << 60) /* counters under a text's key that no dropout site reaches \
-                                       */
+#define PAIR_KEYS \
+    (UINT64_C(1) << 60) /* counters under a text's key that no dropout site reaches \
+                         */
 
 static void to_scores(const rx_model *model, rx_mat outputs)
 {
@@ -17,6 +19,7 @@ rx_output rx_network_score(const rx_model *model, rx_pass *pass, const rx_microb
 {
     rx_states states = model->network.encoder->forward(model, pass, microbatch);
     rx_output output = model->network.pair_head->forward(model, pass, microbatch, states.words);
+    if (model->wide.cols) rx_wide_mix(model, pass, microbatch, output.scores);
     to_scores(model, output.scores);
     return output;
 }

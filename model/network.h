@@ -114,6 +114,7 @@ struct rx_model {
     /* Set by the encoder's and the heads' `declare`. */
     rx_mat words; /* the sparse table, of words or word pieces */
     rx_mat pages; /* frozen entity vectors */
+    rx_mat wide;  /* see layers/wide.h; it has no columns in a model without that part */
     size_t state_size;
     size_t microbatch_tokens;
     rx_loss loss;       /* of the pair head; all but softmax score each class on its own */

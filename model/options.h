@@ -51,6 +51,7 @@ typedef enum { RX_FP32, RX_BF16, RX_INT16, RX_INT8, RX_BEST_PRECISION } rx_preci
       "enriched: show the classifier both entities and the path") \
     X(flag, between_states, "false", "", \
       "enriched: show the classifier the words between the entities") \
+    X(real, wide, "0", "0..1", "enriched: share in the scores of a linear model of the words") \
     X(flag, word_attention, "true", "", "capsule: weigh the words by attention") \
     X(count, capsules, "32", "0..1024", "capsule: capsules for each token; 0 for a dense layer") \
     X(count, capsule_size, "8", "1..64", "capsule: values in a capsule") \

@@ -13,10 +13,22 @@
 #define RX_LOCK_FILE "relix.lock"
 #define RX_CHECKPOINT_FOLDER "checkpoints"
 
-/* A run with --seeds or --folds has an ordinary run inside it for each member. `member` is an entry
- * of `members` in its result.json, of which only `fold` or else `seed` is read. */
+/* A run with --seeds or --folds has an ordinary run inside it for each member. `kind` is "seed" or
+ * "fold". */
+static inline rx_path rx_member_path(const char *run, const char *kind, size_t number)
+{
+    return rx_path_of("%s/%s-%zu", run, kind, number);
+}
+
+/* The kind of an entry of `members` in such a run's result.json, which is the key of its number. */
+static inline const char *rx_member_kind(json_object *member)
+{
+    return json_object_object_get_ex(member, "fold", NULL) ? "fold" : "seed";
+}
+
 static inline rx_path rx_member_folder(const char *run, json_object *member)
 {
-    const char *key = json_object_object_get_ex(member, "fold", NULL) ? "fold" : "seed";
-    return rx_path_of("%s/%s-%.0f", run, key, rx_json_get_real(member, key));
+    const char *kind = rx_member_kind(member);
+    return rx_member_path(run, kind,
+                          json_object_get_uint64(rx_json_get(member, kind, json_type_int)));
 }

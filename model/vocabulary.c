@@ -87,6 +87,8 @@ rx_status rx_vocabulary_add_entities(rx_vocabulary *vocabulary, const rx_dataset
 void rx_vocabulary_store(json_object *metadata, const rx_vocabulary *vocabulary)
 {
     if (vocabulary->pages.words.count) rx_metadata_set_table(metadata, "pages", &vocabulary->pages);
+    if (vocabulary->features.words.count)
+        rx_metadata_set_table(metadata, "features", &vocabulary->features);
     if (vocabulary->symmetric.words.count)
         rx_metadata_set_table(metadata, "symmetric", &vocabulary->symmetric);
     if (vocabulary->types.words.count) rx_metadata_set_table(metadata, "types", &vocabulary->types);
@@ -113,6 +115,8 @@ rx_status rx_vocabulary_restore(rx_vocabulary *vocabulary, json_object *metadata
     vocabulary->typed = is_true(metadata, "typed");
     if (rx_json_get_text(metadata, "pages"))
         RX_TRY(rx_metadata_get_table(&vocabulary->pages, metadata, "pages", err));
+    if (rx_json_get_text(metadata, "features"))
+        RX_TRY(rx_metadata_get_table(&vocabulary->features, metadata, "features", err));
     if (rx_json_get_text(metadata, "symmetric"))
         RX_TRY(rx_metadata_get_table(&vocabulary->symmetric, metadata, "symmetric", err));
     if (labels_are_types || rx_json_get_text(metadata, "types"))
@@ -131,6 +135,7 @@ void rx_vocabulary_free(rx_vocabulary *vocabulary)
     rx_table_free(&vocabulary->labels);
     rx_table_free(&vocabulary->pages);
     rx_table_free(&vocabulary->symmetric);
+    rx_table_free(&vocabulary->features);
     rx_table_free(&vocabulary->types);
     rx_affixes_free(&vocabulary->affixes);
 }

@@ -15,6 +15,7 @@ typedef struct {
     rx_table types; /* of the entities that it learnt from; a tagger has them as its labels too */
     rx_affixes affixes; /* at which it cuts words, if it finds entities */
     rx_table symmetric; /* the relations that have no direction */
+    rx_table features;  /* of the wide part (layers/wide.h), or empty */
     bool has_negative;  /* label 0 is the negative one */
     bool inverse;       /* it has the backward classes */
     bool typed;         /* it learnt from typed entities */

@@ -10,7 +10,7 @@
 #include "trainer/report/keep.h"
 #include "trainer/run/checkpoint_file.h"
 #include "trainer/run/folder.h"
-#include "trainer/run/seeds.h"
+#include "trainer/run/members.h"
 #include "trainer/run/summary.h"
 
 #include <stdlib.h>
@@ -27,6 +27,7 @@ enum {
     X(text, preset, "", "NAME", "Defaults for model and training; see below") \
     X(text, init, "", "MODEL", "Fine-tune this model, also with new labels") \
     X(text, seeds, "", "LIST", "Train an ensemble, such as 1-5, on groups of ranks") \
+    X(count, folds, "0", "0..64", "Cross-validate in so many folds, on groups of ranks") \
     X(seconds, watchdog, "90s", "0..1e9", "End the job if a rank is silent this long; 0 for never")
 
 typedef struct {
@@ -73,6 +74,9 @@ static rx_status read_options(training *t, rx_call *call, rx_error *err)
             return RX_FAIL(err, RX_EINPUT, "give --seed or --seeds, not both");
         t->seeds = NULL;
     }
+    if (t->folds == 1) return RX_FAIL(err, RX_EINPUT, "--folds is 1; expected 2 or more");
+    if (t->folds && t->seeds) return RX_FAIL(err, RX_EINPUT, "give --folds or --seeds, not both");
+    t->recipe.folds = t->folds;
     return t->seeds ? rx_seeds_parse(&t->members, t->seeds, err) : RX_OK;
 }
 
@@ -114,9 +118,10 @@ static rx_status take_saved_preset(training *t, rx_options *set, json_object *co
 static rx_status heed_begun_run(training *t, rx_call *call, rx_error *err)
 {
     rx_path path = rx_path_of("%s", t->out);
-    if (t->seeds && !rx_is_file(rx_path_of("%s/" RX_RECIPE_FILE, t->out)
-                                    .text)) /* an ensemble writes its own at the end */
-        path = rx_path_of("%s/seed-%zu", t->out, t->members.at[0]);
+    /* An ensemble writes its own recipe only at the end. */
+    if ((t->seeds || t->recipe.folds) && !rx_is_file(rx_path_of("%s/" RX_RECIPE_FILE, t->out).text))
+        path = t->recipe.folds ? rx_member_path(t->out, "fold", 1)
+                               : rx_member_path(t->out, "seed", t->members.at[0]);
     const rx_folder run = {.path = path.text};
     bool has_work = call->rank == 0 && rx_folder_holds_work(&run);
     rx_group_broadcast(call->world, &has_work, sizeof has_work);
@@ -160,11 +165,11 @@ static rx_status settle_recipe(training *t, rx_options *set, rx_error *err)
                        "--keep-negatives is for models that are given their entities");
     if (rx_model_options_find_mentions(&recipe->model))
         RX_TRY(rx_dataset_by_sentence(t->data, err));
-    rx_sampling sampling = recipe->model.level == RX_BAG_LEVEL ? RX_BY_BAG
-                           : rx_model_options_share_texts(&recipe->model) && c.data->all_pairs
-                               ? RX_BY_SENTENCE
-                               : RX_BY_EXAMPLE;
-    RX_TRY(rx_sampler_create(&t->run.sampler, t->data, sampling, &recipe->sampler, err));
+    t->run.sampling = recipe->model.level == RX_BAG_LEVEL ? RX_BY_BAG
+                      : rx_model_options_share_texts(&recipe->model) && c.data->all_pairs
+                          ? RX_BY_SENTENCE
+                          : RX_BY_EXAMPLE;
+    RX_TRY(rx_sampler_create(&t->run.sampler, t->data, t->run.sampling, &recipe->sampler, err));
     size_t least = rx_ceil_div(LEAST_STEPS, rx_sampler_steps(t->run.sampler));
     if (!t->begun && rx_options_source(set, "epochs") < RX_FROM_FILE &&
         recipe->schedule.epochs < least) {
@@ -242,12 +247,12 @@ static rx_status prepare_and_train(training *t, rx_call *call, rx_error *err)
     run->init = t->from;
     announce(t, world);
     json_object *result;
-    RX_TRY(t->seeds ? rx_train_seeds(&result, run, &t->members, world, err)
-                    : rx_train(&result, run, world, err));
+    RX_TRY(t->seeds || t->recipe.folds ? rx_train_members(&result, run, &t->members, world, err)
+                                       : rx_train(&result, run, world, err));
     if (result) rx_keep_data_path(t->out, call->options.arguments.at[0]);
     if (result) rx_result_print(stdout, result);
     json_object_put(result);
-    rx_note("The %s is in %s.", t->seeds ? "ensemble" : "model", t->out);
+    rx_note("The %s is in %s.", t->seeds || t->recipe.folds ? "ensemble" : "model", t->out);
     return RX_OK;
 }
 
@@ -271,6 +276,7 @@ const rx_command rx_command_train = {
         "  relix train data --out runs/better --encoder all-MiniLM-L6-v2\n"
         "  mpirun --bind-to none -np 4 relix train data --out runs/paper --preset enriched\n"
         "  srun --mpi=pmix relix train data --out runs/five --seeds 1-5 --max-time 3h50m\n"
+        "  relix train data --out runs/checked --folds 5\n"
         "  relix train new-data --out runs/tuned --init runs/first\n",
     .least_arguments = 1,
     .most_arguments = 1,

@@ -258,7 +258,7 @@ static void backward(const rx_model *model, rx_pass *pass, const rx_microbatch *
 const rx_head rx_enriched = {
     sizeof(layers),
     "level mask bag_attention attention attention_size position_size hops_size path_size type_size "
-    "entity_states between_states wikipedia wikipedia_size ",
+    "entity_states between_states wikipedia wikipedia_size wide ",
     .tells_pair = true,
     .trim = trim,
     .declare = declare,

@@ -103,3 +103,30 @@ rx_split_source rx_split_source_of(const rx_dataset *data, rx_split split)
     return (rx_split_source){
         {cut_frames, parse_frame, .data = rx_dataset_about(data)}, .data = data, .split = split};
 }
+
+static rx_status cut_unlabelled(rx_source *source, const void **portion, rx_arena *arena,
+                                rx_error *err)
+{
+    rx_split_source *s = (rx_split_source *)source;
+    *portion = NULL;
+    if (s->frame == source->data->unlabelled_frames) return RX_OK;
+    size_t *next = RX_TAKE(arena, size_t, 1);
+    if (!next) return RX_NO_MEMORY(err, "a frame");
+    *next = s->frame++;
+    *portion = next;
+    return RX_OK;
+}
+
+static rx_status parse_unlabelled(const rx_source *source, rx_batch *batch, const void *portion,
+                                  rx_error *err)
+{
+    return rx_dataset_unlabelled(&batch->sentences, &batch->n_sentences,
+                                 ((const rx_split_source *)source)->data, *(const size_t *)portion,
+                                 &batch->arena, err);
+}
+
+rx_split_source rx_unlabelled_source_of(const rx_dataset *data)
+{
+    return (rx_split_source){{cut_unlabelled, parse_unlabelled, .data = rx_dataset_about(data)},
+                             .data = data};
+}

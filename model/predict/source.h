@@ -37,3 +37,6 @@ typedef struct {
 
 /* The split's kept sentences, in stored order, also those without pairs. */
 rx_split_source rx_split_source_of(const rx_dataset *data, rx_split split);
+
+/* The records that DATA has kept aside as unlabelled. */
+rx_split_source rx_unlabelled_source_of(const rx_dataset *data);

@@ -188,6 +188,7 @@ static rx_status count(arranger *a, const member *m, bool rejected, rx_error *er
     size_t pairs = m->source.hashes.examples;
     bool is_record = !m->source.is_repeat && !m->source.is_unplaced;
     info->records += is_record;
+    info->held_out += is_record && m->split != a->group.split;
     info->rejected += is_record && rejected;
     info->unplaced += m->source.is_unplaced;
     info->facts += new_facts(a, s, pairs, m->split);

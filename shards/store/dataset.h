@@ -21,6 +21,7 @@ typedef struct {
     uint64_t shared_pairs;      /* entity pairs that are also in train */
     size_t n_frames;            /* 0 if the split is absent */
     const rx_frame_counts *frames;
+    uint64_t held_out; /* its records, if it was cut from the training files; else 0 */
     /* None of these is among `records`. */
     uint64_t dropped;    /* records taken out because another split has their sentence or pair */
     uint64_t unlabelled; /* records that were kept aside */
@@ -30,6 +31,7 @@ typedef struct {
 typedef struct {
     uint64_t fingerprint; /* of all content, and not of its compression or its place */
     rx_split_info splits[RX_SPLITS];
+    size_t unlabelled_frames;
 
     /* The tables behind rx_word.id. Each has first the strings that a model learns. */
     rx_table words;    /* tokens */
@@ -96,11 +98,10 @@ rx_status rx_dataset_each(const rx_dataset *data, rx_split split, bool in_input_
                           rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
                           void *context, rx_error *err);
 
-/* Calls visit for each record that came without a label. They may lack the annotations of the
- * others. */
-rx_status rx_dataset_unlabelled(const rx_dataset *data,
-                                rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
-                                void *context, rx_error *err);
+/* The records that came without a label, in the arena, from one of info.unlabelled_frames frames.
+ * They may lack the annotations of the others. */
+rx_status rx_dataset_unlabelled(rx_sentence **sentences, size_t *count, const rx_dataset *data,
+                                size_t frame, rx_arena *arena, rx_error *err);
 
 /* Whether a word has a vector: its own, or that of its lower case. */
 bool rx_dataset_has_vector(const rx_dataset *data, uint32_t word);

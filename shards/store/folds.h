@@ -21,9 +21,8 @@ typedef enum {
     RX_FOLD_HELD_OUT, /* the fold itself */
 } rx_fold_side;
 
-/* A dataset like DATA, whose train is one side of a fold, counted from 0. Train's rejected records
- * are those of all folds. It borrows `folds`, and is closed like any other. *out is NULL on
- * failure. */
+/* A dataset like DATA, whose train is one side of a fold, counted from 0. It borrows `folds`, and
+ * is closed like any other. *out is NULL on failure. */
 rx_status rx_folds_open(rx_dataset **out, const rx_folds *folds, size_t fold, rx_fold_side side,
                         rx_error *err);
 

@@ -319,8 +319,7 @@ static rx_status meet(walk *w, const body *b, size_t i, rx_error *err)
     rx_sentence s;
     rx_arena_reset(&w->scratch);
     RX_TRY(unpack(&s, b, i, &w->scratch, err));
-    s.labelled = w->shard != RX_UNLABELLED_SHARD;
-    if (!s.error == (s.labelled && w->shard % RX_PARTS == RX_REJECTED))
+    if (!s.error == (w->shard % RX_PARTS == RX_REJECTED))
         return RX_DAMAGED(err, b->shard, "a sentence is in the wrong shard");
     if (!w->sorter) return w->visit(w->context, &s, err);
     rx_sort_item item = {{{s.number}}, {b->sentences[i].sentence, b->sentences[i].origin}};
@@ -370,11 +369,18 @@ rx_status rx_frame_each_copy(const rx_dataset *data, size_t index,
     return end_walk(&w, walk_frames(&w, index, index + 1, err));
 }
 
-rx_status rx_dataset_unlabelled(const rx_dataset *data,
-                                rx_status (*visit)(void *context, const rx_sentence *, rx_error *),
-                                void *context, rx_error *err)
+rx_status rx_dataset_unlabelled(rx_sentence **sentences, size_t *count, const rx_dataset *data,
+                                size_t frame, rx_arena *arena, rx_error *err)
 {
-    return run_walk((walk){data, RX_UNLABELLED_SHARD, visit, .context = context}, false, err);
+    body b;
+    RX_TRY(load_body(&b, data, RX_UNLABELLED_SHARD, frame, false, true, arena, err));
+    if (!(*sentences = RX_TAKE(arena, rx_sentence, b.n_sentences)))
+        return RX_NO_MEMORY(err, "a frame");
+    for (*count = 0; *count < b.n_sentences; ++*count) {
+        RX_TRY(unpack(*sentences + *count, &b, *count, arena, err));
+        (*sentences)[*count].labelled = false;
+    }
+    return RX_OK;
 }
 
 rx_status rx_dataset_each(const rx_dataset *data, rx_split split, bool in_input_order,

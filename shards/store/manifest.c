@@ -12,8 +12,9 @@ enum { VERSION = 2 };
 #define SPLIT_COUNTS(X) \
     X(records) \
     X(rejected) \
-    X(dropped) X(examples) X(tokens) X(facts) X(bags) X(plural_bags) X(shared_pairs) X(unplaced) \
-        X(unlabelled)
+    X(dropped) \
+    X(examples) \
+    X(tokens) X(facts) X(bags) X(plural_bags) X(shared_pairs) X(unplaced) X(unlabelled) X(held_out)
 #define DATA_COUNTS(X) \
     X(vocabulary) \
     X(train_tags) \
@@ -54,6 +55,7 @@ static void complete(rx_manifest *m)
         rx_word label = m->info.symmetric.words.at[i];
         m->info.fingerprint += XXH3_64bits(label.text, label.size);
     }
+    m->info.unlabelled_frames = m->shards[RX_UNLABELLED_SHARD].ends.count;
     for (int split = 0; split < RX_SPLITS; split++) {
         m->info.splits[split].frames = m->frames[split].at;
         m->info.splits[split].n_frames = m->frames[split].count;

@@ -65,8 +65,8 @@ def kernel_sets():
         "enriched-dot",
         "enriched-dot --attention dot-literal",
         "tacred",
-        "fast",
-        "fast --between-states",
+        "fast --wide 0",
+        "fast --wide 0 --between-states",
         "capsule",
     ],
 )

@@ -206,3 +206,12 @@ def test_version_1_data_describes_its_mentions_too() -> None:
     mentions = [line[role] for line in dump(folder) for role in "ht"]
     assert about["types"] == sorted({mention["type"] for mention in mentions})
     assert about["longest_mention"] == max(mention["pos"][1] - mention["pos"][0] for mention in mentions)
+
+
+def test_shards_of_format_2_still_open() -> None:
+    folder = Path(__file__).parents[1] / "fixtures" / "shards-2"
+    found = [(line["h"]["name"], line["relation"], line["t"]["name"]) for line in dump(folder)]
+    assert found == [("Ada", "met", "Bo"), ("Ada", "in", "Köln"), ("Ada", "met", "Bo")]
+    about = inspect(folder)
+    assert (about["symmetric"], about["longest_mention"]) == (["met"], 1)
+    assert [about["splits"]["train"][key] for key in ("records", "examples", "bags", "unlabelled")] == [2, 3, 2, 1]

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum { THRESHOLDS = 1000, MOST_ROUNDS = 30, MOST_FITTED = 1 << 20 /* scores */ };
+enum { THRESHOLDS = 1000, FEW_FACTS = 50, MOST_ROUNDS = 30, MOST_FITTED = 1 << 20 /* scores */ };
 
 /* The slope stays within these, so that calibration never reverses or flattens a ranking. */
 static const double LEAST_SLOPE = 0.1, MOST_SLOPE = 10;
@@ -144,6 +144,11 @@ static float best_threshold(const counts *top, const counts *rest, const rx_dev_
         if (f1 > most || (f1 == most && abs(2 * step - THRESHOLDS) < abs(2 * best - THRESHOLDS)))
             best = step, most = f1;
     }
+    /* On a few facts with many mistakes, the best step is mostly chance. With calibrated scores F1
+     * peaks at a threshold of half its own value, and that of the harder relations lower still. */
+    double best_f1 = 2 * most;
+    if (dev->facts < FEW_FACTS && best_f1 > 0 && best_f1 < 0.9 && !dev->always_asserts)
+        return (float)(best_f1 / 3);
     return (float)best / THRESHOLDS;
 }
 

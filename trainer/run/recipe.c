@@ -30,6 +30,7 @@ json_object *rx_recipe_json(const rx_recipe *recipe, const size_t *seed)
     set_hash(json, "data", recipe->data);
     set_hash(json, "init", recipe->init);
     json_object_object_add(json, "seed", seed ? json_object_new_uint64(*seed) : NULL);
+    rx_json_set_count(json, "folds", recipe->folds);
     rx_recipe_options_json(json, recipe);
     return json;
 }

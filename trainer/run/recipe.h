@@ -11,6 +11,7 @@ typedef struct {
     rx_optimiser_options optimiser;
     rx_sampler_options sampler;
     rx_schedule_options schedule;
+    size_t folds;  /* of a cross-validation, or 0 */
     uint64_t data; /* DATA's fingerprint */
     uint64_t init; /* a hash of the weights to start from, or 0 */
 } rx_recipe;

@@ -6,9 +6,9 @@
 #include "comm/job.h"
 #include "trainer/eval/evaluate.h"
 #include "trainer/metrics/scorer.h"
-#include "trainer/report/keep.h"
 #include "trainer/run/checkpoint.h"
 #include "trainer/run/folder.h"
+#include "trainer/run/result.h"
 
 #include <math.h>
 #include <unistd.h>
@@ -34,17 +34,13 @@ typedef struct {
     rx_folder folder;
     rx_checkpoints checkpoints;
     rx_progress progress;
+    bool rising;      /* the last epoch of the schedule was clearly the best on dev */
     double saved;     /* when the last checkpoint was */
     rx_status logged; /* a failure to write the log waits here for the next step's vote */
     rx_error log_error;
 } trainer;
 
 #define ON_FIRST(t, call, err) rx_group_agree((t)->group, (t)->first ? (call) : RX_OK, err)
-
-static bool has_split(const rx_run *run, rx_split split)
-{
-    return rx_dataset_about(run->data)->splits[split].n_frames > 0;
-}
 
 static rx_training_state state_of(const trainer *t)
 {
@@ -220,6 +216,7 @@ static rx_status end_epoch(trainer *t, double rate, rx_error *err)
     double loss = t->at.epoch_loss / (double)rx_sampler_units(t->run->sampler);
     t->at.epoch_loss = 0;
     if (t->first) {
+        t->rising = dev && rx_schedule_still_rising(&t->schedule, &t->at, rx_scores_headline(dev));
         if (dev) rx_schedule_score(&t->schedule, &t->at, rx_scores_headline(dev));
         const char *name = t->run->recipe->model.level == RX_BAG_LEVEL ? "AP" : "F1";
         rx_progress_epoch(&t->progress, &t->at, loss, dev ? name : NULL);
@@ -292,34 +289,6 @@ static rx_status choose_weights(trainer *t, rx_error *err)
     return RX_OK;
 }
 
-static rx_status score_split(json_object *result, const rx_run *run, const rx_ensemble *ensemble,
-                             rx_split split, rx_group *group, rx_error *err)
-{
-    json_object *scores = NULL;
-    if (has_split(run, split)) {
-        rx_kept_writer kept = {0};
-        if (ensemble->members == 1 && rx_group_rank(group) == 0)
-            rx_kept_begin(&kept, (rx_kept){run->folder, ensemble->models[0], run->data, split});
-        rx_evaluation how = {ensemble, ensemble->traits.level, run->threads, rx_kept_add, &kept};
-        rx_status s = rx_evaluate_split(&scores, &how, run->data, split, group, err);
-        rx_kept_end(&kept, s == RX_OK);
-        RX_TRY(s);
-    }
-    if (rx_group_rank(group) == 0) json_object_object_add(result, rx_split_names[split], scores);
-    return RX_OK;
-}
-
-rx_status rx_score_splits(json_object *result, const rx_run *run, rx_model *const *models,
-                          size_t n_models, rx_group *group, rx_error *err)
-{
-    rx_ensemble ensemble;
-    rx_status s = rx_group_agree(group, rx_ensemble_init(&ensemble, models, n_models, err), err);
-    for (rx_split split = RX_DEV; s == RX_OK && split < RX_SPLITS; split++)
-        s = score_split(result, run, &ensemble, split, group, err);
-    rx_ensemble_free(&ensemble);
-    return s;
-}
-
 /* result.json says that the model beside it is complete, so it goes first and returns last. */
 static rx_status write_model(trainer *t, rx_error *err)
 {
@@ -327,24 +296,14 @@ static rx_status write_model(trainer *t, rx_error *err)
     if (t->logged != RX_OK) rx_note("The log is incomplete: %s", t->log_error.cause);
     unlink(rx_folder_file(&t->folder, RX_RESULT_FILE).text);
     RX_TRY(rx_model_save(t->model, rx_folder_file(&t->folder, RX_MODEL_FILE).text, err));
-    const rx_position *at = &t->at;
-    json_object *result = t->result = json_object_new_object();
-    rx_json_set_count(result, "seed", t->run->options.seed);
-    rx_json_set_count(result, "steps", at->step);
-    rx_json_set_count(result, "model_step", at->best_step);
-    rx_json_set_count(result, "sentences", at->sentences);
-    rx_json_set_real(result, "seconds", at->seconds);
-    rx_json_set_real(result, "sentences_per_second", (double)at->sentences / at->seconds);
-    rx_json_set_count(result, "ranks", rx_group_size(t->group));
-    rx_json_set_count(result, "threads", t->run->threads);
-    rx_json_set_text(result, "kernels", rx_kernels_name(t->run->kernels));
-    rx_json_set_text(result, "gpu", rx_kernels_gpu(t->run->kernels));
-    rx_json_set_real(result, "threshold", rx_model_decision(t->model)->threshold);
+    t->result = rx_result_create(t->run, &t->at, t->model, t->group);
+    json_object_object_add(t->result, "still_rising", json_object_new_boolean(t->rising));
     return RX_OK;
 }
 
 static rx_status write_result(const trainer *t, rx_error *err)
 {
+    RX_TRY(rx_result_add_baseline(t->result, t->run, t->model, err));
     json_object_object_add(t->result, "phases", rx_phases_json(&t->at));
     json_object_object_add(t->result, "step_cost", json_object_get(t->cost));
     RX_TRY(rx_json_write(rx_folder_file(&t->folder, RX_RESULT_FILE).text, t->result, err));

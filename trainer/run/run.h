@@ -32,7 +32,9 @@ typedef struct {
     rx_run_options options;
     json_object *config; /* for config.json */
     const rx_dataset *data;
+    rx_sampling sampling;
     rx_sampler *sampler;
+    size_t fold;          /* from 1, if it is a member of a cross-validation */
     const rx_model *init; /* or NULL */
     const rx_kernels *kernels;
     size_t threads;
@@ -42,8 +44,3 @@ typedef struct {
 /* Collective, with the same status on all ranks: RX_STOPPED after a signal or at --max-time. On
  * success the first rank owns *result, which is what result.json holds; elsewhere it is NULL. */
 rx_status rx_train(json_object **result, const rx_run *run, rx_group *group, rx_error *err);
-
-/* Collective. Adds the models' scores as "dev" and "test" to the first rank's `result`, with null
- * for a split that DATA lacks. */
-rx_status rx_score_splits(json_object *result, const rx_run *run, rx_model *const *models,
-                          size_t n_models, rx_group *group, rx_error *err);

@@ -83,3 +83,10 @@ void rx_schedule_score(const rx_schedule *schedule, rx_position *at, double scor
         at->best_step = at->step;
     }
 }
+
+bool rx_schedule_still_rising(const rx_schedule *schedule, const rx_position *at, double score)
+{
+    const double clearly = 0.005;
+    return at->step == rx_schedule_steps(schedule) && at->best_step &&
+           score > at->best_score + clearly;
+}

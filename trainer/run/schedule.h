@@ -56,3 +56,7 @@ double rx_schedule_rate(const rx_schedule *schedule, const rx_position *at);
 
 /* Takes in the dev score of the epoch that ends at `at`. */
 void rx_schedule_score(const rx_schedule *schedule, rx_position *at, double score);
+
+/* Before that: whether this is the last of several epochs, and clearly better than all the others.
+ */
+bool rx_schedule_still_rising(const rx_schedule *schedule, const rx_position *at, double score);

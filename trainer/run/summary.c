@@ -1,6 +1,7 @@
 #include "trainer/run/summary.h"
 
 #include "base/system.h"
+#include "model/run_layout.h"
 #include "shards/store/dataset.h"
 #include "trainer/metrics/scorer.h"
 
@@ -89,16 +90,18 @@ static void print_row(FILE *out, const char *name, json_object *result, const ch
 static void print_member(FILE *out, const char *role, json_object *member, const char *const *keys)
 {
     char name[48];
-    snprintf(name, sizeof name, "%sseed %.0f", role, rx_json_get_real(member, "seed"));
+    const char *kind = rx_member_kind(member);
+    snprintf(name, sizeof name, "%s%s %.0f", role, kind, rx_json_get_real(member, kind));
     print_row(out, name, member, keys);
 }
 
-static void print_table(FILE *out, json_object *result, bool bags)
+static void print_table(FILE *out, json_object *result, json_object *scores)
 {
+    bool bags = json_object_object_get_ex(scores, "auc", NULL);
     static const char *const keys[][COLUMNS] = {{"f1", "macro_f1"}, {"average_precision", "auc"}};
     static const char *const titles[][COLUMNS] = {{"F1", "macro F1"}, {"AP", "AUC"}};
     json_object *members = json_object_object_get(result, "members");
-    fprintf(out, "%-18s", "");
+    fprintf(out, "%-18s", rx_scores_entities_given(scores) ? "entities given" : "entities found");
     for (rx_split split = RX_DEV; split < RX_SPLITS; split++)
         for (size_t i = 0; i < COLUMNS && member_scores(members, 0, split); i++)
             fprintf(out, "%*s %s", 14 - (int)strlen(titles[bags][i]), rx_split_names[split],
@@ -112,20 +115,46 @@ static void print_table(FILE *out, json_object *result, bool bags)
     print_row(out, "ensemble", json_object_object_get(result, "ensemble"), keys[bags]);
 }
 
-void rx_result_print(FILE *out, json_object *result)
+/* The split whose scores are shown. */
+static rx_split shown_split(json_object *result)
 {
-    json_object *ensemble = rx_json_get(result, "ensemble", json_type_object);
-    json_object *scored = ensemble ? ensemble : result;
-    rx_split split = scores_of(scored, RX_TEST) ? RX_TEST : RX_DEV;
-    json_object *scores = scores_of(scored, split);
-    if (!scores) return;
-    if (ensemble) {
-        print_table(out, result, json_object_object_get_ex(scores, "auc", NULL));
-    } else {
-        fprintf(out, "Scores on %s:\n", rx_split_names[split]);
-        rx_scores_print(out, scores);
-    }
+    return scores_of(result, RX_TEST) ? RX_TEST : RX_DEV;
+}
+
+/* `run` is the result of one model. */
+static void remark(json_object *run)
+{
+    rx_split split = shown_split(run);
+    json_object *scores = scores_of(run, split);
+    double baseline = rx_json_get_real(run, "baseline_f1"), f1 = rx_json_get_real(scores, "f1");
     if (rx_scores_all_negative(scores))
         rx_note("Warning: the model predicts only the negative label. Train again with "
                 "--keep-negatives 0.2, or with more --epochs.");
+    if (json_object_get_boolean(rx_json_get(run, "still_rising", json_type_boolean)))
+        rx_note("The dev score was still rising at the last epoch; more --epochs may do better.");
+    if (baseline > 0 && baseline > f1 - 0.01)
+        rx_note("A simple rule does as well as the model: the commonest label for the two entity "
+                "types, or without types of all, has F1 %.4f on %s, and the model %.4f. So these "
+                "scores do not show that it has learnt to read the sentences.",
+                baseline, rx_split_names[split], f1);
+}
+
+void rx_result_print(FILE *out, json_object *result)
+{
+    json_object *ensemble = rx_json_get(result, "ensemble", json_type_object);
+    json_object *scored = ensemble ? ensemble : result,
+                *scores = scores_of(scored, shown_split(scored));
+    json_object *folds = rx_json_get(result, "folds", json_type_object);
+    if (scores && ensemble) {
+        print_table(out, result, scores);
+    } else if (scores) {
+        fprintf(out, "Scores on %s:\n", rx_split_names[shown_split(scored)]);
+        rx_scores_print(out, scores);
+    }
+    if (folds) {
+        fprintf(out, "%sScores on train, each fold answered by the model that left it out:\n",
+                scores ? "\n" : "");
+        rx_scores_print(out, folds);
+    }
+    if (scores) remark(ensemble ? json_object_object_get(result, "median") : result);
 }
