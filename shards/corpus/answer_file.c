@@ -146,6 +146,9 @@ static rx_status read_record(void *context, rx_error *err)
         rx_input_fail(&file->in, "the text is not UTF-8; save the file as UTF-8");
     } else if (file->is_json) {
         read_json(file, text);
+    } else if (strncmp(text, "{\"", 2) == 0) {
+        rx_input_fail(&file->in,
+                      "this line is JSON, but the file starts with other text; remove that");
     } else {
         rx_word row = rx_slice(text, file->size);
         bool is_header = !file->seen_lines++ && rx_read_label_header(&file->table, row, arena);

@@ -69,6 +69,7 @@ def test_ids_that_do_not_match_are_reported(tmp_path):
     assert "no id in" in run(tmp_path, labelled("AA"), "1\tA\n2\tA\n", status=2).stderr
     assert "1 predictions" in run(tmp_path, labelled("AA"), "A\n", status=2).stderr
     assert "answers:2:" in run(tmp_path, labelled("AA"), '{"relation": "A"}\n{"id": }\n', status=2).stderr
+    assert "answers:2: this line is JSON" in run(tmp_path, labelled("A"), '```\n{"relation": "A"}\n', status=2).stderr
     assert "gold:1:" in run(tmp_path, [record(relation=None)], "A\n", status=2).stderr
     assert "'nill'" in run(tmp_path, "A\nnil\n", "A\nnil\n", "--negative", "nill", status=2).stderr
 

@@ -3,11 +3,15 @@
 #include "model/api/relix.h"
 #include "tests/fuzz/fuzz.h"
 
-/* The runs that run.py trains beside the DATA, each with the tagger in front of it or without. */
+/* The runs that run.py trains beside the DATA, each with the tagger in front of it or without. Text
+ * whose found mentions are paired is kept short, as its work grows with the cube of its length. */
+enum { SHORT = 128 };
 static const struct {
     const char *run, *tagger;
-} setups[] = {{"fast", NULL},  {"pcnn-att", NULL}, {"tagger", NULL},
-              {"joint", NULL}, {"fast", "tagger"}, {"pcnn-att", "tagger"}};
+    size_t most_bytes;
+} setups[] = {{"fast", NULL, SIZE_MAX},   {"pcnn-att", NULL, SIZE_MAX},
+              {"tagger", NULL, SIZE_MAX}, {"joint", NULL, SHORT},
+              {"fast", "tagger", SHORT},  {"pcnn-att", "tagger", SHORT}};
 
 static const unsigned flag_sets[] = {
     0, RELIX_SCORES | RELIX_BAG_LEVEL, RELIX_PER_RECORD, RELIX_LINES, RELIX_ATTENTION,
@@ -44,7 +48,9 @@ static bool check_line(const char *text, size_t size)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
     if (!size) return 0;
-    relix_model *model = model_for(*bytes % RX_COUNT(setups));
+    size_t setup = *bytes % RX_COUNT(setups);
+    size = rx_min(size, setups[setup].most_bytes);
+    relix_model *model = model_for(setup);
     unsigned flags = flag_sets[*bytes / RX_COUNT(setups) % RX_COUNT(flag_sets)];
     relix_answers answers;
     relix_status s = relix_predict(model, &answers, (const char *)bytes + 1, size - 1, flags, NULL);

@@ -89,13 +89,17 @@ rx_status rx_scorer_add_example(rx_scorer *scorer, const rx_label *gold, size_t 
                                 const rx_label *guess, size_t n_guess, rx_error *err)
 {
     bool exact = guess != NULL;
-    for (size_t i = 0; i < n_gold + n_guess; i++) {
-        rx_label label = i < n_gold ? gold[i] : guess[i - n_gold];
-        bool in_gold = contains(scorer, gold, rx_min(i, n_gold), label);
-        if (in_gold || (i > n_gold && contains(scorer, guess, i - n_gold, label))) continue;
-        bool asserted = contains(scorer, guess, n_guess, label);
-        RX_TRY(rx_scorer_count(scorer, label.name, i < n_gold, asserted, err));
-        exact &= (i < n_gold && asserted) || rx_scorer_is_negative(scorer, label.name);
+    for (size_t i = 0; i < n_gold; i++) {
+        if (contains(scorer, gold, i, gold[i])) continue;
+        bool asserted = guess && contains(scorer, guess, n_guess, gold[i]);
+        RX_TRY(rx_scorer_count(scorer, gold[i].name, true, asserted, err));
+        exact &= asserted || rx_scorer_is_negative(scorer, gold[i].name);
+    }
+    for (size_t i = 0; guess && i < n_guess; i++) {
+        if (contains(scorer, guess, i, guess[i]) || contains(scorer, gold, n_gold, guess[i]))
+            continue;
+        RX_TRY(rx_scorer_count(scorer, guess[i].name, false, true, err));
+        exact &= rx_scorer_is_negative(scorer, guess[i].name);
     }
     scorer->examples++;
     scorer->exact += exact;
