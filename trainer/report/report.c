@@ -56,7 +56,12 @@ static rx_status open_run(subject *r, const rx_report_request *request, rx_error
     rx_json_set_text(r->json, "data", data_path.text);
 
     const rx_kernels *kernels;
-    RX_TRY(rx_kernels_choose(&kernels, &(rx_place_options){0}, err));
+    rx_place_options place = {0}; /* predict's defaults, so that the scores are the same */
+    rx_options defaults = {0};
+    rx_options_add(&defaults, "", rx_place_option_table, &place);
+    rx_status chosen = rx_kernels_choose(&kernels, &place, err);
+    rx_options_free(&defaults);
+    RX_TRY(chosen);
     RX_TRY(rx_model_list_add(&r->members, r->path, kernels, err));
     RX_TRY(rx_ensemble_init(&r->ensemble, r->members.at, r->members.count, err));
     if (request->tagger && !r->ensemble.traits.finds_mentions)
