@@ -133,8 +133,11 @@ class Bench:
         if not self.rehearsal:
             return DATA / name
         short = self.work / name.replace("/", "-").removesuffix(".xz")
-        with lzma.open(DATA / name) as lines:
-            short.write_bytes(b"".join(itertools.islice(lines, 12)))
+        text = lzma.decompress((DATA / name).read_bytes())
+        is_array = short.suffix == ".json"
+        short.write_bytes(
+            json.dumps(json.loads(text)[:12]).encode() if is_array else b"\n".join(text.split(b"\n")[:12])
+        )
         return short
 
     def data(self, corpus: str) -> Path:

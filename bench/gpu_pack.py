@@ -120,7 +120,7 @@ def main() -> None:
         parser.error(f"{DATA} lacks SemEval or GIDS; name their folder in RELIX_DATA")
     with tempfile.TemporaryDirectory() as scratch:
         gather(Path(scratch, "relix-gpu"))
-        squeeze = "--use-compress-program=xz --lzma2=preset=4,lp=1,pb=1"  # most of it is values of two bytes
+        squeeze = "--use-compress-program=xz --lzma2=preset=1,lp=1,pb=1"  # most of it is values of two bytes
         subprocess.run(["tar", "--create", squeeze, "--file", file, "--directory", scratch, "relix-gpu"], check=True)
     print(f"{file} has {file.stat().st_size / 2**20:.1f} MiB.")
     if file.stat().st_size >= MOST_BYTES:

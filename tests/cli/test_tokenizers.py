@@ -58,7 +58,11 @@ def bpe(normalizer, specials, first, last, added=()):
 def unigram():
     trainer = trainers.UnigramTrainer(vocab_size=3000, special_tokens=ROBERTA, unk_token="<unk>", show_progress=False)
     split = pre_tokenizers.Sequence([pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()])
-    return trained(models.Unigram(), normalizers.Precompiled(nfkc_map()), split, trainer, "<s>", "</s>")
+    spec = trained(models.Unigram(), normalizers.Precompiled(nfkc_map()), split, trainer, "<s>", "</s>")
+    # The trainer's scores vary from run to run, and a last bit can decide between the same pieces in two orders.
+    # These scores are read and added exactly, so such a choice is a true tie.
+    spec["model"]["vocab"] = [[piece, round(score * 256) / 256] for piece, score in spec["model"]["vocab"]]
+    return spec
 
 
 @pytest.fixture(scope="module")
