@@ -16,6 +16,7 @@ from corpora import code_blocks, mention_records, write
 from extras import HAS_SPACY, SPACY_PYTHON, TORCH_PYTHON, needs_transformers, tiny_encoder
 from harness import BUILD, MPIRUN, RELIX, ROOT, json_lines, relix
 from package import ENVIRONMENT, needs_plain_build
+from tiny_encoder import write_encoder
 
 pytestmark = needs_plain_build
 
@@ -25,7 +26,7 @@ PAGES = [
     "README.md",
     *(
         f"docs/{name}.md"
-        for name in ["data", "training", "models", "prediction", "scores", "cluster", "reports", "api"]
+        for name in ["data", "training", "models", "prediction", "scores", "cluster", "reports", "api", "encoders"]
     ),
 ]
 PLACEHOLDERS = {"FILE|DATA": "data", "[FILE]": "new.jsonl", "DATA": "data", "RUN": "new-run", "MODEL": "run"}
@@ -59,6 +60,9 @@ def desk(tmp_path_factory):
                 [r.get("text") or " ".join(r["token"]), r["h"]["name"], r["t"]["name"], r["relation"]] for r in records
             ]
             csv.writer(out).writerows([["sentence", "head", "tail", "relation"], *rows])
+    write_encoder(folder / "all-MiniLM-L6-v2")  # a folder comes before a name, so nothing is downloaded
+    (folder / "abstracts").mkdir()
+    (folder / "abstracts" / "first.txt").write_text("Ada Byron lives in Bonn. She was born in Rome.")
     (folder / "answers.txt").write_text("".join(record["relation"] + "\n" for record in records))
     (folder / "pcnn-att.txt").write_text("1.0 0.1\n0.8 0.2\n0.5 0.4\n")
     (folder / "vectors.txt").write_text("the 0.1 0.2 0.3\nin 0.3 0.2 0.1\n")
