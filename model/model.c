@@ -94,7 +94,6 @@ static rx_status build(rx_model *model, const rx_dataset *data, const rx_model *
         RX_TRY(read_vectors(model, data, model->words, true, err));
     if (model->pages.cols) RX_TRY(read_vectors(model, data, model->pages, false, err));
     if (from) RX_TRY(rx_model_inherit(model, from, err));
-    if (model->wide.cols) RX_TRY(rx_wide_fit(model, data, err));
     rx_model_refresh(model, 1);
     return model->k->sync(err);
 }

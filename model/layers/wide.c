@@ -300,6 +300,7 @@ static rx_status descend(problem *p, rx_error *err)
 
 rx_status rx_wide_fit(const rx_model *model, const rx_dataset *data, rx_error *err)
 {
+    if (!model->wide.cols) return RX_OK;
     problem p = {.model = model};
     rx_status s =
         rx_dataset_each(data, RX_TRAIN, false, read_sentence, &(reading){pose, &p, 0}, err);

@@ -4,7 +4,7 @@
  * learns more than a network without pretraining does. The logits of the two are mixed, and --wide
  * is its share.
  *
- * It is fitted once, when the model is made, and the trainer then sees a frozen tensor. That is
+ * It is fitted once, before the first step, and the optimiser sees a frozen tensor. That is
  * because it needs plain gradient descent: Adam gives a word that was seen once as much weight as
  * one that was seen often. The fit uses the portable kernels, so every rank gets the same bits. */
 #pragma once
@@ -18,7 +18,7 @@ rx_status rx_wide_collect(rx_model *model, const rx_dataset *data, const rx_mode
 /* Declares model->wide, which is [features,classes]. */
 void rx_wide_declare(rx_model *model);
 
-/* Fits it to train, starting from the weights that it has. */
+/* Fits it to train, starting from the weights that it has. Does nothing to a model without it. */
 rx_status rx_wide_fit(const rx_model *model, const rx_dataset *data, rx_error *err);
 
 /* Mixes its logits into the network's logits[examples,classes]. */

@@ -151,8 +151,9 @@ static rx_status list_lone_group(rx_grouping *g, copy group, bool is_in_test, rx
 {
     if (!g->wanted && !is_in_test) return RX_OK;
     g->wanted -= g->wanted && group.weight <= g->largest;
-    return RX_PUSH(g->nodes, err,
-                   (node){.cluster = {group.group, group.weight}, .is_in_test = is_in_test});
+    return RX_PUSH(
+        g->nodes, err,
+        (node){.cluster = {group.group, .weight = group.weight}, .is_in_test = is_in_test});
 }
 
 /* Its copies are the last of g->copies. They stay there only if it is shared. */

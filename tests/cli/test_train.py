@@ -174,7 +174,7 @@ def test_a_model_that_only_says_no_gets_a_warning(tmp_path):
     (tmp_path / "train.jsonl").write_text(lopsided)
     unfitted = ["--dev-fraction", 0, "--test-fraction", 0.1]  # a cut fitted on dev would assert something
     relix("import", "--train", tmp_path / "train.jsonl", *unfitted, "--out", data, "--force")
-    done = train(data, tmp_path / "run", "--epochs", 2)
+    done = train(data, tmp_path / "run", "--epochs", 2, "--wide", 0)
     assert "only the negative label" in done.stderr and "--keep-negatives" in done.stderr
 
 

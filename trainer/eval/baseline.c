@@ -28,7 +28,7 @@ typedef struct {
 
 static case_key types_of(const baseline *b, const rx_sentence *s, size_t pair)
 {
-    if (!b->info->has_types) return (case_key){.label = RX_NO_ID};
+    if (!b->info->has_types || pair >= s->n_pairs) return (case_key){.label = RX_NO_ID};
     const rx_pair *p = &s->pairs[pair];
     return (case_key){s->mentions[p->head].type.id, s->mentions[p->tail].type.id, RX_NO_ID};
 }

@@ -4,6 +4,7 @@
 
 #include "base/system.h"
 #include "comm/job.h"
+#include "model/layers/wide.h"
 #include "trainer/eval/evaluate.h"
 #include "trainer/metrics/scorer.h"
 #include "trainer/run/checkpoint.h"
@@ -79,6 +80,7 @@ static rx_status create_replica(trainer *t, rx_error *err)
     const rx_run *r = t->run;
     RX_TRY(rx_model_create(&t->model, &r->recipe->model, r->data, r->init, r->options.seed,
                            r->kernels, err));
+    if (r->recipe->optimiser.learning_rate > 0) RX_TRY(rx_wide_fit(t->model, r->data, err));
     return rx_stepper_create(&t->stepper, t->model, r->data, t->group, t->reducer,
                              &r->recipe->optimiser, r->options.seed, r->threads, err);
 }
