@@ -9,6 +9,7 @@ from safetensors.numpy import load_file
 
 from harness import ROOT, relix
 from runs import checkpoints, log, make_data, model_bytes, result, train
+from tiny_encoder import write_encoder
 
 FIXTURES = ROOT / "tests" / "fixtures"
 
@@ -42,6 +43,20 @@ def test_adamw_follows_its_definition(data, tmp_path, ranks):
         change += 0.5 * before[name] * (len(before[name]) > 1)  # vectors, such as biases, do not decay
         np.testing.assert_allclose(after[name], before[name] - touched * step["rate"] * change, atol=1e-6, err_msg=name)
     assert squares**0.5 == pytest.approx(step["norm"], rel=1e-4)
+
+
+def test_heads_have_their_own_rate_and_frozen_tensors_have_no_state(data, tmp_path):
+    """Adam's first step moves each weight by its rate, unless its gradient is next to nothing."""
+    command = ["train", data, "--encoder", write_encoder(tmp_path / "bert"), "--freeze-layers", 1, "--steps", 1]
+    command += ["--head-rate", 7, "--weight-decay", 0, "--warmup", 0, "--threads", 1, "--log-every", 1]
+    relix(*command, "--learning-rate", 0, "--out", tmp_path / "start")
+    relix(*command, "--learning-rate", 0.01, "--out", tmp_path / "run", ranks=2)
+    start, state = load_file(tmp_path / "start" / "model.safetensors"), load_file(checkpoints(tmp_path / "run")[0])
+    rate, factors = log(tmp_path / "run", "step")[0]["rate"], {}
+    for name in (name for name in start if start[name].dtype == np.float32):
+        factors[name] = round(float(abs(state[name] - start[name]).max() / rate), 1)
+        assert (f"first_moment/{name}" in state) == (factors[name] > 0), name
+    assert (factors["output.weight"], set(factors.values())) == (7, {0, 1, 7})
 
 
 def test_the_last_two_stay_with_the_best_and_a_finished_run_keeps_one(data, tmp_path):
