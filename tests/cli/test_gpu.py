@@ -200,7 +200,9 @@ def test_two_ranks_agree_with_one(gpu, data, tmp_path, preset):
 
 def test_a_gpu_and_a_cpu_rank_keep_identical_weights(gpu, data, tmp_path):
     """The last checkpoint compares the replicas, and a difference fails the run."""
-    args = train_args(data, tmp_path, "--preset", "fast", "--steps", 10)
+    args = train_args(
+        data, tmp_path, "--preset", "fast", "--steps", 2, "--word-size", 48, "--hidden", 12
+    )  # a large matrix
     done = unlike_ranks([*args, *CUDA], args)
     assert done.returncode == 0, done.stderr
 
