@@ -407,7 +407,8 @@ void rx_reducer_destroy(rx_reducer *r)
         rx_group_release(r->levels[0]);
         rx_group_release(r->levels[1]);
     }
-    const buffer *buffers[] = {&r->sent, &r->received, &r->partial, &r->mirror, &r->ids, &r->rows};
-    for (size_t i = 0; i < RX_COUNT(buffers); i++) free(buffers[i]->at);
+    char *buffers[] = {r->sent.at,   r->received.at, r->partial.at,
+                       r->mirror.at, r->ids.at,      r->rows.at};
+    for (size_t i = 0; i < RX_COUNT(buffers); i++) free(buffers[i]);
     free(r);
 }
