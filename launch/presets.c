@@ -111,14 +111,16 @@ static unsigned conditions_of(const rx_preset_case *c)
 }
 
 /* A wider encoder needs a lower rate and fewer epochs, and so does more data. A model that finds
- * mentions, or tells a sentence's pairs apart by its heads alone, has more to learn anew. */
+ * mentions, or tells a sentence's pairs apart by its heads alone, has more to learn anew, and the
+ * more so with many relations. */
 static rx_status suit_encoder(rx_options *set, const rx_model_options *model,
                               const rx_preset_case *c, rx_error *err)
 {
     const double head_rate = 1e-3, narrowness = 384 / (double)rx_max(c->encoder->width, 320);
     const rx_split_info *train = &c->data->splits[RX_TRAIN];
-    double rate = 2e-4 * narrowness * narrowness,
-           work = rx_model_options_share_texts(model) ? 200 : 90;
+    double rate = 2e-4 * narrowness * narrowness, work = 90;
+    if (rx_model_options_share_texts(model))
+        work = 200 * cbrt(fmax(1, (double)c->data->train_labels / 10));
     double epochs = work * sqrt(narrowness) / cbrt((double)rx_max(train->records, 1));
     rx_path values = rx_path_of("learning_rate=%.2g head_rate=%.2g epochs=%.0f", rate,
                                 head_rate / rate, fmin(fmax(epochs, 2), 30));

@@ -190,6 +190,11 @@ typedef struct {
     rx_mat y, part, dx, dw, db;
 } product_case;
 
+static void expect_same_bits(rx_mat a, rx_mat b)
+{
+    assert_memory_equal(a.data, b.data, a.rows * a.stride * sizeof(float));
+}
+
 static product_case run_products(const rx_kernels *k, product_case c)
 {
     size_t n = c.x.rows;
@@ -201,6 +206,9 @@ static product_case run_products(const rx_kernels *k, product_case c)
     uint64_t entered = k->enter();
     k->pack_forward(&layer);
     k->project(c.y, c.x, &layer);
+    rx_mat alone = copy_of(c.dy);
+    for (size_t r = 0; r < n; r++) k->project(rx_rows(alone, r, 1), rx_rows(c.x, r, 1), &layer);
+    expect_same_bits(c.y, alone);
     if (k->arithmetic < RX_INT8_PLAIN) { /* which has no other product */
         k->project_part(c.part, rx_cols(c.x, c.first, c.x.cols - c.first), &layer, c.first);
         k->pack_backward(&layer);
@@ -239,11 +247,6 @@ static void check_gradients(const product_case *c, rx_arithmetic a)
                               (line){&(float){1}, n, 0}, 0, RX_FLOATS));
 }
 
-static void expect_same_bits(rx_mat a, rx_mat b)
-{
-    assert_memory_equal(a.data, b.data, a.rows * a.stride * sizeof(float));
-}
-
 static void check_arithmetic(const rx_kernels *k, const size_t sizes[3], filling left,
                              filling right)
 {
@@ -276,7 +279,8 @@ static void check_arithmetic(const rx_kernels *k, const size_t sizes[3], filling
     expect_same_bits(c.dw, plain.dw);
 }
 
-/* Also that int16 gives the same bits with VNNI as without. */
+/* Also that a row gives the same bits alone, and that int16 gives the same bits with VNNI as
+ * without. */
 static void products_stay_within_their_arithmetics_error(void **state)
 {
     /* One side at a time is long enough for several sweeps, and for its sums to be at risk. */

@@ -51,6 +51,22 @@ INLINE vec add_products(vec sum, vec a, vec b, const rx_arithmetic arithmetic)
 #endif
 }
 
+/* a * b + c, fused wherever the processor can. Left to itself, the compiler would fuse it in some
+ * shapes of tile and not in others, and a row's result would depend on its neighbours. */
+INLINE vec multiply_add(vec a, vec b, vec c)
+{
+#if LANES == 16
+    return _mm512_fmadd_ps(a, b, c);
+#elif LANES == 8
+    return _mm256_fmadd_ps(a, b, c);
+#elif defined(__FP_FAST_FMAF)
+    EACH (LANES) c[i] = fmaf(a[i], b[i], c[i]);
+    return c;
+#else
+    return a * b + c;
+#endif
+}
+
 /* Some rows of a, over one range of k, against one panel. */
 typedef struct {
     const float *a[BLOCK]; /* in words */
@@ -108,10 +124,13 @@ INLINE void tile(const sweep *s, size_t row, const int tall, const int wide,
         vec scales = whole ? load(s->column_scales + at, LANES) : bias;
         EACH (tall) {
             vec value = add ? bias + load(c[i] + at, n) : bias;
-            if (offset) value += s->scales[row + i].offset * load(s->column_sums + at, LANES);
+            if (offset)
+                value = multiply_add(splat(s->scales[row + i].offset),
+                                     load(s->column_sums + at, LANES), value);
             if (whole)
-                value += __builtin_convertvector((ivec)sum[i][j], vec) * s->scales[row + i].step *
-                         scales;
+                value = multiply_add(__builtin_convertvector((ivec)sum[i][j], vec) *
+                                         s->scales[row + i].step,
+                                     scales, value);
             else
                 value += sum[i][j];
             store(c[i] + at, value, n);
