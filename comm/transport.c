@@ -60,8 +60,8 @@ static bool ucx_lacks_threads(void)
         uint64_t fields;
         int thread_level;
     } answer = {ASK_THREAD_LEVEL, 0};
-    void *ucx = dlopen("libucp.so.0", RTLD_LAZY); /* never closed, since it hooks malloc */
-    signed char (*query)(void *answer) = ucx ? dlsym(ucx, "ucp_lib_query") : NULL;
+    dlopen("libucp.so.0", RTLD_LAZY | RTLD_GLOBAL); /* never closed, since it hooks malloc */
+    signed char (*query)(void *answer) = dlsym(RTLD_DEFAULT, "ucp_lib_query");
     return query && query(&answer) == 0 && answer.thread_level < THREAD_MODE_MULTI;
 }
 

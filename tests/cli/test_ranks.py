@@ -199,8 +199,8 @@ int flock(int file, int operation) { return 0; }
 
 
 def test_doctor_names_tcp_and_warns_of_a_lost_ucx_and_of_local_locks(tmp_path):
-    shim = tmp_path / "libucp.so.0"
-    words = ["cc", "-shared", "-fPIC", "-Wl,-soname,libucp.so.0", "-o", shim, "-x", "c", "-"]
+    shim = tmp_path / "site.so"
+    words = ["cc", "-shared", "-fPIC", "-o", shim, "-x", "c", "-"]
     subprocess.run(words, input=BAD_SITE, text=True, check=True)
     site = {"LD_PRELOAD": str(shim), "OMPI_MCA_pml": "ob1", "ASAN_OPTIONS": "verify_asan_link_order=0"}
     done = relix("doctor", "--floats", 1000, ranks=2, env=as_hosts(1, tcp=True) | site, cwd=tmp_path)
