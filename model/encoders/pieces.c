@@ -101,7 +101,7 @@ static size_t window_start(const cut_text *t, size_t position, size_t room)
 {
     if (t->count <= room) return 0;
     ptrdiff_t half = (ptrdiff_t)room / 2, last = (ptrdiff_t)(t->count - room),
-              stride = (ptrdiff_t)room * 3 / 4;
+              stride = (ptrdiff_t)rx_max(room * 3 / 4, 1);
     ptrdiff_t start = t->pair[1] ? (ptrdiff_t)(t->pair[0] + t->pair[1]) / 2 - half : 0;
     if (position < t->pair[0] || position >= t->pair[1] || t->pair[1] - t->pair[0] >= room) {
         ptrdiff_t away = (ptrdiff_t)position - start - half;
@@ -162,8 +162,9 @@ rx_pieces rx_pieces_of(const rx_model *model, rx_pass *pass, const rx_microbatch
                             .shapes = RX_TAKE(host, int32_t, counts.rows),
                             .rows = RX_TAKE(host, int32_t, counts.wanted)},
                  .keys = RX_TAKE(host, uint64_t, counts.windows)};
-    rx_piece_rows *kinds[] = {&b.pieces.all, &b.pieces.wanted};
-    for (size_t kind = 0; kind < RX_COUNT(kinds); kind++) {
+    enum { KINDS = 2 };
+    rx_piece_rows *kinds[KINDS] = {&b.pieces.all, &b.pieces.wanted};
+    for (size_t kind = 0; kind < KINDS; kind++) {
         size_t rows = kind ? counts.wanted : counts.rows;
         kinds[kind]->places = RX_TAKE(host, int32_t, rows);
         kinds[kind]->seeds = RX_TAKE(host, uint32_t, rows);
@@ -173,7 +174,7 @@ rx_pieces rx_pieces_of(const rx_model *model, rx_pass *pass, const rx_microbatch
     for (size_t i = 0; i < texts; i++)
         add_windows(&b, &cuts[i], room, microbatch->of_text[i]->text_key);
     const uint64_t *keys = pass->k->stage(b.keys, b.windows * sizeof *b.keys);
-    for (size_t kind = 0; kind < RX_COUNT(kinds); kind++)
+    for (size_t kind = 0; kind < KINDS; kind++)
         kinds[kind]->windows = rx_pass_sequences(pass, b.starts[kind], b.windows, keys);
     return b.pieces;
 }

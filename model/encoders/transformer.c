@@ -181,8 +181,11 @@ static activations make_room(const rx_model *model, rx_pass *pass, const state *
     activations a = {.qkv = rx_pass_matrix(pass, s->all.windows->host.rows, 3 * width),
                      .inner = rx_pass_matrix(pass, rows, (c->modern ? 2 : 1) * c->inner)};
     a.activated = saved ? rx_pass_matrix(pass, rows, c->inner) : rx_cols(a.inner, 0, c->inner);
-    rx_mat *narrow[] = {&a.attended, &a.middle, &a.y, &a.joins[0].sum, &a.joins[1].sum};
-    for (size_t i = 0; i < RX_COUNT(narrow); i++) *narrow[i] = rx_pass_matrix(pass, rows, width);
+    a.attended = rx_pass_matrix(pass, rows, width);
+    a.middle = rx_pass_matrix(pass, rows, width);
+    a.y = rx_pass_matrix(pass, rows, width);
+    for (size_t i = 0; i < RX_COUNT(a.joins); i++)
+        a.joins[i].sum = rx_pass_matrix(pass, rows, width);
     a.attention = (rx_self_attention){
         .q = out == &s->all ? rx_cols(a.qkv, 0, width) : rx_pass_matrix(pass, rows, width),
         .k = rx_cols(a.qkv, width, width),

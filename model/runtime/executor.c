@@ -89,7 +89,7 @@ static void *keep_result(rx_executor_thread *w, const void *values, size_t bytes
 {
     void *copy = rx_arena_take(&w->results, bytes + 1, 1, 16);
     rx_pass_require(&w->pass, copy ? RX_OK : RX_ENOMEM);
-    return memcpy(copy, values, bytes);
+    return copy ? memcpy(copy, values, bytes) : NULL;
 }
 
 static rx_status find_in_microbatch(rx_pass *pass, void *context, rx_error *err)

@@ -674,6 +674,7 @@ static double layer_norm(const void *inputs, size_t i, size_t j)
         square += x * x / (double)d;
     }
     assert(d);
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the test gives it columns
     j %= d;
     return (residual(c, i, j) - mean) / sqrt(square - mean * mean + c->n.epsilon) *
                nudged(c->n.gain, 0, j) +
@@ -741,6 +742,7 @@ static double rotated(const void *inputs, size_t i, size_t j)
     const rx_mat *x = inputs, *turns = x + 1;
     size_t half = turns->cols / 2;
     double other = j % turns->cols < half ? -nudged(*x, i, j + half) : nudged(*x, i, j - half);
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the test gives it columns
     return nudged(*x, i, j) * AT(*turns, i, j % half) + other * AT(*turns, i, half + j % half);
 }
 
@@ -760,6 +762,7 @@ static void rotation_matches_its_definition(void **state)
 static double attended(const void *inputs, size_t i, size_t j)
 {
     const rx_self_attention *a = inputs;
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): the test gives it columns
     size_t s = 0, d = a->q.cols / a->heads, h = j / d;
     while ((size_t)a->queries.start[s + 1] <= i) s++;
     double sum = 0, total = 0;
@@ -868,7 +871,7 @@ static void sigmoids_and_their_loss_match_their_definition(void **state)
     for (size_t i = 0; i < N; i++)
         for (size_t j = 0; j < WIDTH; j++) {
             rx_row(x, i)[j] *= i ? 5 : 300; /* the latter must not overflow */
-            rx_row(targets, i)[j] = rx_row(targets, i)[j] > 0.5F;
+            rx_row(targets, i)[j] = (float)(rx_row(targets, i)[j] > 0.5F);
         }
     rx_mat p = copy_of(x), dx = copy_of(x);
     mirror_push();

@@ -141,11 +141,15 @@ static void gradients_match_finite_differences(void **state)
     (void)state;
     for (size_t v = 0; v < RX_COUNT(variants); v++) {
         sample_batch batch;
-        size_t pairs = strstr(variants[v], "pairs") || strstr(variants[v], "between") ? 2 : 1;
+        size_t pairs = strstr(variants[v], "pairs") || strstr(variants[v], "between") ||
+                               strstr(variants[v], "joint")
+                           ? 2
+                           : 1;
         sample_sentences(&batch, v, 7, 7 + 2 * pairs * pairs, pairs);
         elaborate(&batch, variants[v]);
         const rx_kernels *k;
-        for (size_t i = 0; (k = back_end(i)) && !is_bf16(k); i++) {
+        /* A device's gradient is held against the CPU's in the next test. */
+        for (size_t i = 0; (k = back_end(i)) && !k->device; i++) {
             rx_model *model = sample_model(variants[v], k, v % 2);
             float *flat = gradient_of(model, &batch.work, 1);
             for (size_t t = 0; t < model->params.tensors.count; t++)
@@ -175,7 +179,10 @@ static void gradient_ignores_threads_and_kernels(void **state)
     (void)state;
     for (size_t v = 0; v < RX_COUNT(variants); v++) {
         sample_batch batch;
-        sample_sentences(&batch, v, 150, v % 2 ? 12 : 30, 1);
+        bool slow =
+            back_end(0)->device && (v % 4 || strstr(variants[v], "--encoder")); /* if simulated */
+        sample_sentences(&batch, v, slow ? 30 : 150, v % 2 ? 12 : 30, 1);
+        elaborate(&batch, strstr(variants[v], "two-pairs") ? "" : variants[v]);
         rx_model *model = sample_model(variants[v], rx_cpu_kernels(0), false);
         float *first = gradient_of(model, &batch.work, 1);
         rx_model_destroy(model);

@@ -173,6 +173,7 @@ static tile_function *const tiles[RX_INT8_VNNI + 1][TALL][WIDE] = {TILES(NAME)};
 static void sweep_panels(const rx_product *p, sweep *s, size_t rows, size_t first, bool biased)
 {
     size_t panels = panel_count(p->b), count = rx_ceil_div(rows, TALL);
+    if (!count) return;
     size_t tall = rows / count, taller = rows % count; /* so many tiles have a row more */
     const float *scales = column_scales(p->b), *sums = column_sums(p->b);
     rx_panel next = panel_of(p->b, p->backwards ? panels - 1 : 0);

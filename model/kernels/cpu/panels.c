@@ -68,7 +68,7 @@ INLINE float step_of_row(const float *x, size_t count, rx_arithmetic arithmetic)
     /* Without VNNI two products are added in 16 bits, so the weights give up a bit. */
     float range[2];
     find_range(range, x, count);
-    return (fmaxf(-range[0], range[1]) + 1e-30F) / (arithmetic == RX_INT8_VNNI ? 127 : 63);
+    return (fmaxf(-range[0], range[1]) + 1e-30F) / (arithmetic == RX_INT8_VNNI ? 127.F : 63.F);
 }
 
 INLINE void encode_any(char *out, const float *x, size_t count, rx_row_scale scale,

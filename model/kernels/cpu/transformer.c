@@ -74,8 +74,9 @@ void KERNEL(add_norm_back)(rx_mat dstream, rx_mat dgain, rx_mat dshift, rx_mat d
     }
 }
 
-/* `count` vectors of a row; the last may have only n floats. `gate` may be NULL. */
-INLINE void gelu(float *y, float *x, float *gate, size_t n, const int count, const bool slopes)
+/* `count` vectors of a row; the last may have only n floats. The gate is so many floats after x, or
+ * there is none if that is 0. */
+INLINE void gelu(float *y, float *x, size_t gate, size_t n, const int count, const bool slopes)
 {
     vec value[ABREAST], density[ABREAST];
     EACH (count) value[i] = load(x + (size_t)i * LANES, n);
@@ -83,24 +84,22 @@ INLINE void gelu(float *y, float *x, float *gate, size_t n, const int count, con
     powers_of_two(density, count);
     EACH (count) {
         size_t at = (size_t)i * LANES;
-        vec v = value[i], factor = gate ? load(gate + at, n) : splat(1);
+        vec v = value[i], factor = gate ? load(x + gate + at, n) : splat(1);
         density[i] *= RX_NORMAL_PEAK;
         vec tail = rx_normal_tail(reciprocal(1 + RX_TAIL_FACTOR * larger(v, -v)), density[i]);
         vec below = tail + keep(1 - 2 * tail, v > 0);
         if (slopes) store(x + at, (below + v * density[i]) * factor, n);
-        if (slopes && gate) store(gate + at, v * below, n);
+        if (slopes && gate) store(x + gate + at, v * below, n);
         store(y + at, v * below * factor, n);
     }
 }
 
 INLINE void gelu_row(float *y, float *x, size_t cols, const bool gated, const bool slopes)
 {
-    const size_t wide = (size_t)ABREAST * LANES;
+    const size_t wide = (size_t)ABREAST * LANES, gate = gated ? cols : 0;
     size_t j = 0;
-    for (; j + wide <= cols; j += wide)
-        gelu(y + j, x + j, gated ? x + cols + j : NULL, LANES, ABREAST, slopes);
-    for (; j < cols; j += LANES)
-        gelu(y + j, x + j, gated ? x + cols + j : NULL, cols - j, 1, slopes);
+    for (; j + wide <= cols; j += wide) gelu(y + j, x + j, gate, LANES, ABREAST, slopes);
+    for (; j < cols; j += LANES) gelu(y + j, x + j, gate, cols - j, 1, slopes);
 }
 
 void KERNEL(gelu)(rx_mat y, rx_mat x, bool slopes)

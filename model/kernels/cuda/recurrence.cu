@@ -22,7 +22,7 @@ static bool has_teams()
 /* Lays out shared memory, and tells whether it is enough. */
 static bool lay_out(Plan *p, unsigned value_bytes)
 {
-    unsigned bands = (unsigned)rx_ceil_div(p->bands, p->team), width = VECTORS * p->wide;
+    unsigned bands = (unsigned)rx_max(rx_ceil_div(p->bands, p->team), 1), width = VECTORS * p->wide;
     p->splits = (unsigned)rx_min(p->depth, rx_max(RECURRERS / WARP / bands, 1));
     p->pitch = p->depth * SIDE + 16 / value_bytes;
     p->sums_pitch = bands * SIDE + 4;
