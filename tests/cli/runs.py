@@ -26,7 +26,7 @@ SIZES = {"capsule": ["--hidden", 8, "--capsules", 4], "pcnn": [], "enriched": ["
 BUCKETS = ["--hidden", 128, "--word-size", 64, "--optimiser", "sgd", "--learning-rate", 2, "--precision", "fp32"]
 
 
-def records(count, seed, cues=CUES, bag_size=None, noise=0.1):
+def records(count, seed, cues=CUES, bag_size=None, noise=0.1, names=20):
     """Sentences whose relation shows in one word, but for some noise. With `bag_size`, `count` bags."""
     rng = random.Random(seed)
 
@@ -39,7 +39,7 @@ def records(count, seed, cues=CUES, bag_size=None, noise=0.1):
             cue = rng.choice(list(cues.values())) if rng.random() < noise else cues[relation]
             before, between = filler(), [*filler(), cue]
             head, tail = len(before), len(before) + 1 + len(between)
-            tokens = [*before, f"n{rng.randrange(20)}", *between, f"n{rng.randrange(20)}", *filler()]
+            tokens = [*before, f"n{rng.randrange(names)}", *between, f"n{rng.randrange(names)}", *filler()]
             record = {"token": tokens, "h": {"pos": [head, head + 1]}, "t": {"pos": [tail, tail + 1]}}
             if bag_size:
                 record["h"]["id"], record["t"]["id"] = f"h{seed}-{number}", f"t{seed}-{number}"

@@ -26,7 +26,7 @@ def steps_kept(run):
 @pytest.mark.parametrize("ranks", [None, 3])
 def test_adamw_follows_its_definition(data, tmp_path, ranks):
     """Two checkpoints give a step's gradient by their first moments, and that decides all the rest."""
-    options = ["--preset", "fast", "--weight-decay", 0.5, "--warmup", 0, "--clip", 0, "--log-every", 1]
+    options = ["--preset", "fast", "--wide", 0, "--weight-decay", 0.5, "--warmup", 0, "--clip", 0, "--log-every", 1]
     states = []
     for steps in (1, 2):
         train(data, tmp_path, *options, "--steps", steps, ranks=ranks)
@@ -63,7 +63,7 @@ def test_the_last_two_stay_with_the_best_and_a_finished_run_keeps_one(data, tmp_
     options = ["--preset", "enriched", "--epochs", 5, "--checkpoint-every", 1e-9]
     train(data, tmp_path, *options, "--steps", 25)
     scores = {line["step"]: line["dev"]["f1"] for line in log(tmp_path, "epoch")}
-    assert max(scores.values()) > 0 and steps_kept(tmp_path) == [max(scores, key=scores.get), 24, 25]
+    assert max(scores.values()) > 0 and steps_kept(tmp_path) == [max(reversed(scores), key=scores.get), 24, 25]
 
     train(data, tmp_path, *options)
     assert steps_kept(tmp_path) == [min(result(tmp_path)["model_step"], 34)]

@@ -55,7 +55,7 @@ def test_ranks_change_only_the_rounding(data, tmp_path):
     assert distance(weights(tmp_path / "three"), weights(tmp_path / "one")) < 1e-3
 
 
-def test_a_bag_larger_than_a_lesson_trains(tmp_path):
-    data = make_data(tmp_path, train=8, dev=0, test=0, bag_size=lambda _: 300)
+def test_a_bag_larger_than_attention_takes_trains(tmp_path):
+    data = make_data(tmp_path, train=8, dev=0, test=0, bag_size=lambda _: 300, names=2)
     train(data, tmp_path / "run", *PCNN, "--steps", 2)
     assert result(tmp_path / "run")["sentences"] == 2 * 8 * 300

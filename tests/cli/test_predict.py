@@ -10,7 +10,7 @@ from safetensors import safe_open
 
 from harness import command, json_lines, relix, write_lines
 
-SMALL = ["--hidden", 16, "--word-size", 16, "--capsules", 4, "--attention-size", 8, "--path-size", 8, "--epochs", 4]
+SMALL = ["--hidden", 16, "--word-size", 16, "--epochs", 4]
 ADA = {"text": "Ada lebt in Köln, sagt Bo.", "h": {"pos": [0, 3]}, "t": {"pos": [12, 16]}}
 
 
@@ -22,11 +22,23 @@ def made(tmp_path_factory):
     for data, suffix in (("data", "-plain"), ("rich", "")):
         splits = [word for s in ("train", "dev", "test") for word in (f"--{s}", folder / f"{s}{suffix}.jsonl")]
         relix("import", *splits, "--out", folder / data)
-    fast = ["--preset", "fast", "--batch-size", 25, *SMALL]
+    fast = ["--preset", "fast", "--batch-size", 25, "--attention-size", 8, "--path-size", 8, *SMALL]
     relix("train", folder / "data", *fast, "--out", folder / "plain")
     relix("train", folder / "data", *fast, "--seeds", "1-3", "--out", folder / "three")
     relix("train", folder / "rich", *fast, "--out", folder / "annotated")
-    relix("train", folder / "data", "--preset", "capsule", "--batch-size", 16, *SMALL, "--out", folder / "bags")
+    relix(
+        "train",
+        folder / "data",
+        "--preset",
+        "capsule",
+        "--capsules",
+        4,
+        "--batch-size",
+        16,
+        *SMALL,
+        "--out",
+        folder / "bags",
+    )
     return folder
 
 

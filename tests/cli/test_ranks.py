@@ -57,6 +57,7 @@ def test_layouts_agree_and_each_repeats_exactly(data, tmp_path, preset, toleranc
 def test_first_gradients_agree_and_clipping_follows_their_sum(data, tmp_path, preset):
     def step(name, rate, clip, ranks=None):
         options = ["--optimiser", "sgd", "--learning-rate", rate, "--clip", clip, "--steps", 1, "--log-every", 1]
+        options += ["--wide", 0] if preset == "fast" else []  # the wide part is fitted apart from the steps
         train(data, tmp_path / name, "--preset", preset, *options, *EXACT, ranks=ranks)
         return weights(tmp_path / name)
 
@@ -149,7 +150,8 @@ def test_one_ranks_damaged_shard_stops_all(data, tmp_path, split):
     copy = shutil.copytree(data, tmp_path / "copy")
     shard = next(copy.glob(f"{split}*.zst"))
     shard.write_bytes(bytes(byte ^ (i % 50 == 49) for i, byte in enumerate(shard.read_bytes())))
-    done = unlike_ranks(train_args(data, tmp_path / "run"), train_args(copy, tmp_path / "run"))
+    first, second = (data, copy) if split == "train" else (copy, data)  # so little dev is all the first rank's
+    done = unlike_ranks(train_args(first, tmp_path / "run"), train_args(second, tmp_path / "run"))
     assert done.returncode == 2 and str(shard) in the_message(done)
 
 

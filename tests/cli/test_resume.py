@@ -242,7 +242,7 @@ def flip_bit(pid, content):
 
 
 def test_a_replica_that_drifts_is_named_before_it_is_saved(data, tmp_path):
-    still = [*ENDLESS, "--learning-rate", 0]
+    still = [*ENDLESS, "--learning-rate", 0, "--wide", 0]
     train(data, tmp_path, *still, "--steps", 1)
     with Job.train(data, tmp_path, *still, ranks=2) as job:
         job.reach(tmp_path, 2)

@@ -29,7 +29,7 @@ RECORDS = [
     {"token": text.split(), "h": {"pos": [head, head + 1]}, "t": {"pos": [tail, tail + 2]}, "relation": label}
     for (text, head, tail), label in zip(SENTENCES, ["NA", "founded", "owns", "founded"])
 ]
-PLAIN = ["--preset", "markers", "--precision", "fp32", "--threads", 1, "--dropout", 0]
+PLAIN = ["--preset", "markers", "--precision", "fp32", "--threads", 1, "--dropout", 0, "--weight-decay", 0]
 PLAIN += ["--no-typed-marks", "--optimiser", "sgd", "--clip", 0, "--warmup", 0, "--head-rate", 1, "--steps", 1]
 
 
