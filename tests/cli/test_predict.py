@@ -190,7 +190,7 @@ def test_eval_counts_what_it_cannot_answer_as_missed(made, tmp_path):
 def test_the_model_file_is_plain_safetensors_without_paths(made):
     path = made / "annotated" / "model.safetensors"
     with safe_open(path, "np") as file:
-        assert file.metadata()["version"] == "1"
+        assert file.metadata()["version"] == "2"
         assert len(json.loads(file.metadata()["words"])) == len(file.get_tensor("words.weight"))
     assert made.name.encode() not in path.read_bytes()
 
