@@ -12,14 +12,14 @@
 enum { RX_MOST_ENCODER_LAYERS = 64, RX_LONGEST_WINDOW = 512 };
 
 #define RX_TRANSFORMER_CONFIG(X) \
-    X(count, layers, "0", "1..64", "") \
-    X(count, width, "0", "1..8192", "Of the states") \
-    X(count, heads, "0", "1..256", "Of attention") \
-    X(count, inner, "0", "1..32768", "Size of the feed-forward layer") \
-    X(count, pieces, "0", "1..4000000", "Rows of the piece table") \
+    X(count, layers, "0", "0..64", "") \
+    X(count, width, "0", "0..8192", "Of the states") \
+    X(count, heads, "0", "0..256", "Of attention") \
+    X(count, inner, "0", "0..32768", "Size of the feed-forward layer") \
+    X(count, pieces, "0", "0..4000000", "Rows of the piece table") \
     X(count, piece_size, "0", "0..8192", \
       "Its columns; they are projected if that is not the width") \
-    X(count, positions, "0", "8..1e9", "The longest input, in pieces") \
+    X(count, positions, "0", "0..1e9", "The longest input, in pieces") \
     X(real, epsilon, "1e-12", "0..1", "Of the layer norms") \
     X(real, dropout, "0", "0..0.99", "Of the embeddings and of each branch") \
     X(real, attention_dropout, "0", "0..0.99", "") \
