@@ -320,7 +320,7 @@ static void print_report(const findings *f)
 
 static rx_status doctor(rx_call *call, rx_error *err)
 {
-    doctor_options options;
+    doctor_options options = {0};
     rx_options_add(&call->options, "Options", option_table, &options);
     rx_options_add(&call->options, "Placement", rx_place_option_table, &options.place);
     RX_TRY(rx_group_agree(call->world, rx_call_parse(call, err), err));

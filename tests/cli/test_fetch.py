@@ -13,6 +13,9 @@ from safetensors.numpy import load_file
 
 from extras import TORCH_PYTHON, needs_transformers
 from harness import relix
+from package import needs_plain_build
+
+pytestmark = needs_plain_build
 
 COMMIT = "5" * 40
 FILES = {"config.json": b"{}", "vocab.txt": b"a\n", "model.safetensors": b"weights", "pytorch_model.bin": b"more"}

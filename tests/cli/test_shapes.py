@@ -13,6 +13,7 @@ import pytest
 
 from corpora import DOCUMENTED, dump, inspect, record, rejections, run_import, write
 from harness import json_lines, relix
+from package import needs_plain_build
 
 TEXT = "Mira Holt joined Zentra Labs in Oslo."
 TOKENS = ["Mira", "Holt", "joined", "Zentra", "Labs", "in", "Oslo", "."]
@@ -366,6 +367,7 @@ def test_archives_and_their_checksums(tmp_path):
         assert "damaged" in run_import(tmp_path, content, status=2).stderr
 
 
+@needs_plain_build
 def test_workbooks_and_parquet(tmp_path):
     import openpyxl
     import pyarrow.parquet
