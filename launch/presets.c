@@ -118,9 +118,11 @@ static rx_status suit_encoder(rx_options *set, const rx_model_options *model,
 {
     const double head_rate = 1e-3, narrowness = 384 / (double)rx_max(c->encoder->width, 320);
     const rx_split_info *train = &c->data->splits[RX_TRAIN];
-    double rate = 2e-4 * narrowness * narrowness, work = 90;
+    double rate = 2e-4 * narrowness * narrowness;
+    double work =
+        model->level == RX_BAG_LEVEL ? 35 : 90; /* noisy labels are soon learnt by heart */
     if (rx_model_options_share_texts(model))
-        work = 200 * cbrt(fmax(1, (double)c->data->train_labels / 10));
+        work = 150 * cbrt(fmax(1, (double)c->data->train_labels / 10));
     double epochs = work * sqrt(narrowness) / cbrt((double)rx_max(train->records, 1));
     rx_path values = rx_path_of("learning_rate=%.2g head_rate=%.2g epochs=%.0f", rate,
                                 head_rate / rate, fmin(fmax(epochs, 2), 30));
