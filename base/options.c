@@ -13,13 +13,9 @@ enum { LONGEST_NAME = 48 };
 
 typedef struct rx_option_slot slot;
 
-typedef struct {
-    char text[LONGEST_NAME + 3];
-} flag_name;
-
-static flag_name flag_of(const char *key)
+rx_flag rx_flag_of(const char *key)
 {
-    flag_name name;
+    rx_flag name;
     snprintf(name.text, sizeof name.text, "--%s", key);
     for (char *c = name.text; (c = strchr(c, '_'));) *c = '-';
     return name;
@@ -50,9 +46,10 @@ size_t rx_name_distance(const char *a, const char *b)
 /* The option's place in the set, or set->count. */
 static size_t find(const rx_options *set, const char *key)
 {
-    flag_name name = flag_of(key);
+    rx_flag name = rx_flag_of(key);
     size_t i = 0;
-    while (i < set->count && strcmp(flag_of(set->slots[i].option->key).text, name.text) != 0) i++;
+    while (i < set->count && strcmp(rx_flag_of(set->slots[i].option->key).text, name.text) != 0)
+        i++;
     return i;
 }
 
@@ -67,9 +64,10 @@ static rx_status unknown(const rx_options *set, const char *key, rx_error *err)
         if (distance < least) least = distance, nearest = other;
     }
     if (!nearest)
-        return RX_FAIL(err, RX_EINPUT, "unknown option %s; --help lists them", flag_of(key).text);
-    return RX_FAIL(err, RX_EINPUT, "unknown option %s; did you mean %s?", flag_of(key).text,
-                   flag_of(nearest).text);
+        return RX_FAIL(err, RX_EINPUT, "unknown option %s; --help lists them",
+                       rx_flag_of(key).text);
+    return RX_FAIL(err, RX_EINPUT, "unknown option %s; did you mean %s?", rx_flag_of(key).text,
+                   rx_flag_of(nearest).text);
 }
 
 /* The choice at `index` of "a|b|c", with its length, or NULL past the last. */
@@ -132,7 +130,7 @@ static rx_status set_number(const slot *s, const char *text, rx_error *err)
     double value = number_of(text, o->kind == RX_KIND_seconds);
     if (!(value >= least && value <= most) || (o->kind == RX_KIND_count && value != floor(value)))
         return RX_FAIL(err, RX_EINPUT, "%s is '%s'; expected %s from %.15g to %.15g",
-                       flag_of(o->key).text, text,
+                       rx_flag_of(o->key).text, text,
                        o->kind == RX_KIND_count  ? "a whole number"
                        : o->kind == RX_KIND_real ? "a number"
                                                  : "a time such as 45s or 3h50m, in seconds",
@@ -169,7 +167,7 @@ static rx_status assign(rx_options *set, const slot *s, const char *text, rx_err
     const char *range = o->kind == RX_KIND_flag ? "false|true" : o->range;
     int choice = choice_of(range, text);
     if (choice < 0)
-        return RX_FAIL(err, RX_EINPUT, "%s is '%s'; expected %s", flag_of(o->key).text, text,
+        return RX_FAIL(err, RX_EINPUT, "%s is '%s'; expected %s", rx_flag_of(o->key).text, text,
                        range);
     if (o->kind == RX_KIND_flag)
         *(rx_opt_flag *)s->value = choice;
@@ -227,7 +225,7 @@ static rx_status parse_flag(rx_options *set, int *i, int argc, char **argv, rx_e
     if (kind == RX_KIND_flag)
         return rx_options_set(set, name, negated ? "false" : "true", RX_FROM_FLAG, err);
     if (negated || *i + 1 == argc || is_flag(argv[*i + 1]))
-        return RX_FAIL(err, RX_EINPUT, "%s needs a value", flag_of(name).text);
+        return RX_FAIL(err, RX_EINPUT, "%s needs a value", rx_flag_of(name).text);
     do {
         RX_TRY(rx_options_set(set, name, argv[++*i], RX_FROM_FLAG, err));
     } while (kind == RX_KIND_list && *i + 1 < argc && !is_flag(argv[*i + 1]));
@@ -314,7 +312,7 @@ void rx_options_help(const rx_options *set, FILE *out)
         const rx_option *o = s->option;
         if (strcmp(heading, s->heading) != 0) fprintf(out, "\n%s:\n", heading = s->heading);
         bool is_switch = o->kind == RX_KIND_flag, on = is_switch && *o->initial == 't';
-        int used = fprintf(out, "  --%s%s %s%s", on ? "[no-]" : "", flag_of(o->key).text + 2,
+        int used = fprintf(out, "  --%s%s %s%s", on ? "[no-]" : "", rx_flag_of(o->key).text + 2,
                            placeholders[o->kind] ? placeholders[o->kind] : o->range,
                            o->kind == RX_KIND_list ? "..." : "");
         if (used >= COLUMN) used = fprintf(out, "\n") - 1;

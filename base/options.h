@@ -85,6 +85,13 @@ rx_status rx_options_parse(rx_options *set, int argc, char **argv, rx_error *err
 rx_status rx_options_load(rx_options *set, json_object *object, rx_option_source source,
                           rx_error *err);
 
+typedef struct {
+    char text[64];
+} rx_flag;
+
+/* "--batch-size" for the key "batch_size". */
+rx_flag rx_flag_of(const char *key);
+
 rx_option_source rx_options_source(const rx_options *set, const char *key);
 
 /* Adds one table's values to a JSON object. */

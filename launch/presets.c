@@ -186,8 +186,7 @@ static rx_status refuse_unused(const rx_recipe *recipe, const rx_options *set, c
         if (source == RX_FROM_FILE &&
             (has_first_config(set) || json_object_equal(value, json_object_object_get(usual, key))))
             continue;
-        rx_path flag = rx_path_of("--%s", key);
-        for (char *at = flag.text; (at = strchr(at, '_'));) *at = '-';
+        rx_flag flag = rx_flag_of(key);
         s = RX_FAIL(err, RX_EINPUT, "%s has no effect on --preset %s%s%s; leave it out", flag.text,
                     name, recipe->model.encoder ? " with --encoder " : "",
                     recipe->model.encoder ? recipe->model.encoder : "");

@@ -5,9 +5,8 @@
 #include "model/layers/bag_attention.h"
 #include "model/layers/wide.h"
 
-#define PAIR_KEYS \
-    (UINT64_C(1) << 60) /* counters under a text's key that no dropout site reaches \
-                         */
+/* Counters under a text's key that no dropout site reaches. */
+#define PAIR_KEYS (UINT64_C(1) << 60)
 
 static void to_scores(const rx_model *model, rx_mat outputs)
 {

@@ -7,11 +7,11 @@
 #include "launch/placement.h"
 #include "launch/presets.h"
 #include "model/network.h"
+#include "trainer/metrics/summary.h"
 #include "trainer/report/keep.h"
 #include "trainer/run/checkpoint_file.h"
 #include "trainer/run/folder.h"
 #include "trainer/run/members.h"
-#include "trainer/run/summary.h"
 
 #include <stdlib.h>
 #include <xxhash.h>

@@ -2,6 +2,7 @@
 
 #include "base/guard.h"
 #include "model/predict/outline.h"
+#include "model/predict/pair_assignment.h"
 #include "model/predict/tagging.h"
 
 rx_status rx_worker_init(rx_worker *worker, const rx_ensemble *ensemble,
@@ -44,7 +45,7 @@ static rx_status score_pairs(rx_batch *batch, rx_worker *worker, rx_error *err)
                 return RX_NO_MEMORY(err, "attention weights");
         }
     rx_work work = {count, tokens, same_text, rx_fetch_listed, examples, worker->tick};
-    return rx_ensemble_score(&worker->relations, batch->scores, batch->attention, &work, err);
+    return rx_assigner_score(&worker->relations, batch->scores, batch->attention, &work, err);
 }
 
 /* A model without backward classes is shown each pair both ways: all in text order, and then all

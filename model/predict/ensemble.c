@@ -1,7 +1,6 @@
 #include "model/predict/ensemble.h"
 
 #include "model/network.h"
-#include "model/predict/pair_assignment.h"
 
 #include <stdlib.h>
 
@@ -132,8 +131,8 @@ rx_status rx_ensemble_executors_init(rx_ensemble_executors *e, const rx_ensemble
     return RX_OK;
 }
 
-static rx_status score_members(rx_ensemble_executors *e, float *scores, float *const *attention,
-                               const rx_work *work, rx_error *err)
+rx_status rx_ensemble_score(rx_ensemble_executors *e, float *scores, float *const *attention,
+                            const rx_work *work, rx_error *err)
 {
     const rx_ensemble *p = e->ensemble;
     for (size_t m = 0; m < p->members; m++) {
@@ -147,18 +146,6 @@ static rx_status score_members(rx_ensemble_executors *e, float *scores, float *c
         }
     }
     return RX_OK;
-}
-
-rx_status rx_ensemble_score(rx_ensemble_executors *e, float *scores, float *const *attention,
-                            const rx_work *work, rx_error *err)
-{
-    if (!e->ensemble->assigner) return score_members(e, scores, attention, work, err);
-    rx_pair_assignment assignment;
-    rx_status s = rx_pair_assignment_init(&assignment, e->ensemble, work, err);
-    if (s == RX_OK) s = score_members(e, scores, attention, &assignment.work, err);
-    if (s == RX_OK) rx_pair_assignment_apply(&assignment, scores);
-    rx_pair_assignment_free(&assignment);
-    return s;
 }
 
 void rx_ensemble_executors_free(rx_ensemble_executors *e)

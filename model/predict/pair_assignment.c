@@ -55,11 +55,18 @@ bool rx_assigner_knows(const rx_assigner *assigner, const rx_sentence *sentence,
            rx_graph_joins(&assigner->graph, entities[0], entities[1]);
 }
 
+typedef struct {
+    const rx_work *single;
+    const rx_graph *graph;
+    struct rx_couple *couples; /* by example */
+} coupling;
+
+/* Gives each example its partner. */
 static rx_status fetch(void *context, size_t index, rx_example *e, rx_arena *arena, rx_error *err)
 {
-    const rx_pair_assignment *c = context;
+    const coupling *c = context;
     RX_TRY(c->single->fetch(c->single->context, index, e, arena, err));
-    const rx_graph *graph = &c->ensemble->assigner->graph;
+    const rx_graph *graph = c->graph;
     const rx_sentence *s = e->sentence;
     struct rx_couple *couple = &c->couples[index];
     size_t partner = e->pair ^ 1;
@@ -69,15 +76,6 @@ static rx_status fetch(void *context, size_t index, rx_example *e, rx_arena *are
     couple->key = rx_random(0, s->number, e->pair / 2);
     e->partner = couple->coupled ? &s->pairs[partner] : NULL;
     return RX_OK;
-}
-
-rx_status rx_pair_assignment_init(rx_pair_assignment *c, const rx_ensemble *ensemble,
-                                  const rx_work *work, rx_error *err)
-{
-    *c = (rx_pair_assignment){*work, work, ensemble, calloc(work->count + 1, sizeof *c->couples)};
-    c->work.fetch = fetch;
-    c->work.context = c;
-    return c->couples ? RX_OK : RX_NO_MEMORY(err, "couples");
 }
 
 /* How far a class is from this pair (0) or from its partner (1). */
@@ -132,14 +130,19 @@ static void assign(const rx_ensemble *p, const struct rx_couple *couple, float *
     if (means[0] == SURE && p->vocabulary->has_negative) set_score(p, scores, 0, SURE);
 }
 
-void rx_pair_assignment_apply(const rx_pair_assignment *c, float *scores)
+rx_status rx_assigner_score(rx_ensemble_executors *e, float *scores, float *const *attention,
+                            const rx_work *work, rx_error *err)
 {
-    for (size_t i = 0; i < c->work.count; i++)
-        if (c->couples[i].coupled)
-            assign(c->ensemble, &c->couples[i], scores + i * c->ensemble->width);
-}
-
-void rx_pair_assignment_free(rx_pair_assignment *c)
-{
-    free(c->couples);
+    const rx_ensemble *p = e->ensemble;
+    if (!p->assigner) return rx_ensemble_score(e, scores, attention, work, err);
+    coupling c = {work, &p->assigner->graph, calloc(work->count + 1, sizeof *c.couples)};
+    if (!c.couples) return RX_NO_MEMORY(err, "couples");
+    rx_work coupled = *work;
+    coupled.fetch = fetch;
+    coupled.context = &c;
+    rx_status s = rx_ensemble_score(e, scores, attention, &coupled, err);
+    for (size_t i = 0; s == RX_OK && i < work->count; i++)
+        if (c.couples[i].coupled) assign(p, &c.couples[i], scores + i * p->width);
+    free(c.couples);
+    return s;
 }

@@ -33,18 +33,6 @@ rx_status rx_assigner_serve(const rx_assigner *assigner, rx_ensemble *ensemble, 
 /* Whether the graph has a training fact about the pair's two entities. */
 bool rx_assigner_knows(const rx_assigner *assigner, const rx_sentence *sentence, size_t pair);
 
-/* Work whose examples have their partners. It must not move. Free it after a failure too. */
-typedef struct {
-    rx_work work;
-    const rx_work *single;
-    const rx_ensemble *ensemble;
-    struct rx_couple *couples; /* by example */
-} rx_pair_assignment;
-
-rx_status rx_pair_assignment_init(rx_pair_assignment *c, const rx_ensemble *ensemble,
-                                  const rx_work *work, rx_error *err);
-
-/* Turns the couples' scores into each pair's own. */
-void rx_pair_assignment_apply(const rx_pair_assignment *c, float *scores);
-
-void rx_pair_assignment_free(rx_pair_assignment *c);
+/* rx_ensemble_score, but by couples if the ensemble has an assigner. */
+rx_status rx_assigner_score(rx_ensemble_executors *e, float *scores, float *const *attention,
+                            const rx_work *work, rx_error *err);

@@ -1,7 +1,5 @@
 #include "shards/corpus/sentence.h"
 
-#include "shards/text/text.h"
-
 #include <inttypes.h>
 #include <strings.h>
 

@@ -6,13 +6,9 @@
  */
 #pragma once
 
-#include "base/table.h"
+#include "shards/text/text.h"
 
-enum { RX_MOST_TOKENS = 4096, RX_MOST_MENTIONS = 256 };
-
-typedef struct {
-    uint32_t begin, end; /* half-open */
-} rx_span;
+enum { RX_MOST_MENTIONS = 256 };
 
 typedef struct {
     rx_span tokens; /* not empty, and inside the sentence */

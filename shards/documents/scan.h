@@ -10,8 +10,8 @@
 #pragma once
 
 #include "shards/documents/document_file.h"
-#include "shards/documents/file_list.h"
 #include "shards/documents/peers.h"
+#include "shards/io/file_list.h"
 
 typedef struct {
     const rx_file_list *files;

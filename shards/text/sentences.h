@@ -7,7 +7,7 @@
  * Any number of threads may call at once. */
 #pragma once
 
-#include "shards/corpus/sentence.h"
+#include "shards/text/text.h"
 
 /* Returns the number of sentences, and their byte spans in *out: in order, none empty, and none
  * with white space at either end. Only white space lies outside them. The text is valid UTF-8 of

@@ -3,7 +3,13 @@
  * Text is valid UTF-8. Functions that take an arena need it guarded (base/guard.h). */
 #pragma once
 
-#include "shards/corpus/sentence.h"
+#include "base/table.h"
+
+enum { RX_MOST_TOKENS = 4096 };
+
+typedef struct {
+    uint32_t begin, end; /* half-open */
+} rx_span;
 
 /* A view of bytes that need not end in a NUL, for the functions here. */
 static inline rx_word rx_slice(const char *text, size_t size)

@@ -1,8 +1,8 @@
 /* The parts of a run that need no data: schedule, checkpoints, seeds and the summary of members. */
 #include "tests/unit/testing.h"
+#include "trainer/metrics/summary.h"
 #include "trainer/run/checkpoint_file.h"
 #include "trainer/run/members.h"
-#include "trainer/run/summary.h"
 
 #include "base/safetensors.h"
 

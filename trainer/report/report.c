@@ -3,9 +3,9 @@
 #include "base/system.h"
 #include "model/predict/load_models.h"
 #include "model/run_layout.h"
+#include "trainer/metrics/summary.h"
 #include "trainer/report/keep.h"
 #include "trainer/report/sections.h"
-#include "trainer/run/summary.h"
 
 #include <stdlib.h>
 

@@ -3,9 +3,9 @@
 #include "base/system.h"
 #include "comm/broadcast_file.h"
 #include "trainer/eval/held_out.h"
+#include "trainer/metrics/summary.h"
 #include "trainer/run/folder.h"
 #include "trainer/run/result.h"
-#include "trainer/run/summary.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -5,7 +5,7 @@
  * the members in turns. A member is an ordinary run in FOLDER/seed-N or FOLDER/fold-N. */
 #pragma once
 
-#include "trainer/run/run.h"
+#include "trainer/run/train.h"
 
 enum { RX_MOST_MEMBERS = 256 };
 

@@ -45,8 +45,7 @@ static rx_status differs(const char *key, json_object *before, json_object *now,
                                : "an");
     if (strcmp(key, "seed") == 0 && (!before || !now))
         return RX_FAIL(err, RX_EINPUT, "it was started %s --seeds", now ? "with" : "without");
-    rx_path flag = rx_path_of("--%s", key);
-    for (char *c = flag.text; (c = strchr(c, '_'));) *c = '-';
+    rx_flag flag = rx_flag_of(key);
     if (!before) return RX_FAIL(err, RX_EINPUT, "it was started without %s", flag.text);
     return RX_FAIL(err, RX_EINPUT, "it was started with %s %s, not %s", flag.text,
                    json_object_get_string(before), now ? json_object_get_string(now) : "without");

@@ -1,4 +1,4 @@
-/* trainer/run/run.h: train one model in a RUN folder: start it, resume it, or find it finished. */
+/* trainer/run/run.h: all that one training run is given. */
 #pragma once
 
 #include "comm/devices.h"
@@ -22,8 +22,6 @@ typedef struct {
     RX_RUN_OPTIONS(RX_OPTION_FIELD)
 } rx_run_options;
 
-extern const rx_option rx_run_option_table[];
-
 /* Everything is borrowed. */
 typedef struct {
     const char *folder; /* only the group's first rank needs to reach it */
@@ -40,7 +38,3 @@ typedef struct {
     size_t threads;
     double launched; /* by rx_now */
 } rx_run;
-
-/* Collective, with the same status on all ranks: RX_STOPPED after a signal or at --max-time. On
- * success the first rank owns *result, which is what result.json holds; elsewhere it is NULL. */
-rx_status rx_train(json_object **result, const rx_run *run, rx_group *group, rx_error *err);

@@ -1,6 +1,6 @@
 #include "shards/corpus/formats/brat_files.h"
 
-#include "shards/documents/file_list.h"
+#include "shards/io/file_list.h"
 #include "shards/io/input.h"
 #include "shards/text/text.h"
 

@@ -1,4 +1,4 @@
-/* shards/documents/file_list.h: the files that a user's inputs name, with folders opened. */
+/* shards/io/file_list.h: the files that a user's inputs name, with folders opened. */
 #pragma once
 
 #include "base/options.h"

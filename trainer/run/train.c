@@ -1,6 +1,6 @@
 /* The first rank alone touches the folder. After each thing that it does there, or that any one
  * rank can fail at, the ranks agree on the status, so that all take the same path. */
-#include "trainer/run/run.h"
+#include "trainer/run/train.h"
 
 #include "base/system.h"
 #include "comm/job.h"

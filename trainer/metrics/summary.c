@@ -1,4 +1,4 @@
-#include "trainer/run/summary.h"
+#include "trainer/metrics/summary.h"
 
 #include "base/system.h"
 #include "model/run_layout.h"

@@ -1,4 +1,4 @@
-#include "shards/documents/file_list.h"
+#include "shards/io/file_list.h"
 
 #include <errno.h>
 #include <fts.h>

@@ -1,4 +1,5 @@
-/* trainer/run/summary.h: what the results of several seeds come to, for programs and for people. */
+/* trainer/metrics/summary.h: what the results of several seeds come to, for programs and for
+ * people. */
 #pragma once
 
 #include "base/json.h"
