@@ -6,6 +6,7 @@
 #include "shards/text/sentences.h"
 #include "shards/text/text.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 #define ACROSS "no sentence holds both entities of a relation"
@@ -116,17 +117,30 @@ static destination *deal_mentions(rx_raw_record *parts, rx_raw_record *doc, cons
     return to;
 }
 
+/* Within a sentence, too, a relation that is listed twice counts once. */
+static bool is_repeat(rx_index *seen, const rx_raw_record *doc, const rx_link *link)
+{
+    const rx_raw_mention *head = &doc->mentions[link->reversed ? link->tail : link->head],
+                         *tail = &doc->mentions[link->reversed ? link->head : link->tail];
+    const char *key = rx_arena_printf(
+        doc->arena, "%" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %.*s", head->begin, head->end,
+        tail->begin, tail->end, (int)link->label.size, link->label.size ? link->label.text : "");
+    size_t number = (size_t)(link - doc->links);
+    return rx_index_add(seen, rx_word_of(key), number) != number;
+}
+
 static void deal_links(rx_raw_record *parts, rx_raw_record *doc, const destination *to)
 {
+    rx_index across = rx_index_make(doc->n_links, doc->arena);
     for (const rx_link *link = doc->links; link < doc->links + doc->n_links; link++) {
         destination head = to[link->head], tail = to[link->tail];
         if (head.sentence == RX_NO_ID || tail.sentence == RX_NO_ID)
             rx_raw_record_set_aside(doc, *link, "an entity of a relation is not in the text");
-        else if (head.sentence != tail.sentence)
-            rx_raw_record_set_aside(doc, *link, ACROSS);
-        else
+        else if (head.sentence == tail.sentence)
             rx_raw_record_add_link(&parts[head.sentence],
                                    (rx_link){head.index, tail.index, link->label, link->reversed});
+        else if (!is_repeat(&across, doc, link))
+            rx_raw_record_set_aside(doc, *link, ACROSS);
     }
 }
 

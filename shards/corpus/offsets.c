@@ -5,6 +5,8 @@
 #include "shards/text/text.h"
 
 #include <strings.h>
+#include <uninorm.h>
+#include <unistr.h>
 
 enum {
     FEW_MENTIONS = 16, /* are each found by counting from the text's start */
@@ -13,7 +15,17 @@ enum {
 };
 
 /* A unit is something to count, and a way to write the two ends. */
-typedef enum { TOKENS = 1, POINTS, UTF16, BYTES, NO_RETURNS, BLANKS, WORDS, MEASURES } measure;
+typedef enum {
+    TOKENS = 1,
+    POINTS,
+    UTF16,
+    BYTES,
+    NO_RETURNS,
+    COMPOSED,
+    BLANKS,
+    WORDS,
+    MEASURES
+} measure;
 static const char *const measure_names[MEASURES] = {
     "another tokeniser's words",
     "tokens",
@@ -21,6 +33,7 @@ static const char *const measure_names[MEASURES] = {
     "UTF-16 units",
     "bytes",
     "characters with CRLF as one",
+    "composed characters",
     "words between spaces",
     "words and punctuation",
 };
@@ -64,11 +77,17 @@ static ruler make_ruler(rx_passage *p, measure counted)
         return (ruler){p, counted, 0, marks, n};
     }
     marks = RX_TAKE(p->arena, rx_span, p->text.size);
-    for (uint32_t at = 0, end = 0; at < p->text.size; at = end) {
-        for (end++; end < p->text.size && (p->text.text[end] & 0xC0) == 0x80;) end++;
+    ucs4_t composed = 0, c;
+    for (uint32_t at = 0, end; at < p->text.size; at = end) {
+        end = at + (uint32_t)u8_mbtouc(&c, (const uint8_t *)p->text.text + at, p->text.size - at);
+        if (counted == COMPOSED && (composed = uc_composition(composed, c))) {
+            marks[n - 1].end = end;
+            continue;
+        }
+        composed = c;
         size_t units = counted == BYTES   ? end - at
                        : counted == UTF16 ? 1 + (end - at == 4)
-                                          : counted == POINTS || p->text.text[at] != '\r';
+                                          : counted != NO_RETURNS || c != '\r';
         while (units--) marks[n++] = (rx_span){at, end};
     }
     return (ruler){p, counted, 0, marks, n};

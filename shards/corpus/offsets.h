@@ -8,7 +8,7 @@
 
 #include "shards/corpus/raw_record.h"
 
-enum { RX_OFFSET_UNITS = 32 };
+enum { RX_OFFSET_UNITS = 36 };
 
 typedef struct {
     size_t unit;    /* 0 if the offsets count what the layout says; below RX_OFFSET_UNITS */

@@ -60,6 +60,7 @@ DIALECTS = {
     "UTF-16": (pair("🎉🎉 " + TEXT, [5, 14], [22, 33]), ([3, 12], [20, 31], "r")),
     "bytes": (pair("éé " + TEXT, [5, 14], [22, 33]), ([3, 12], [20, 31], "r")),
     "CRLF as one": (pair("a\r\n\r\n" + TEXT, [3, 12], [20, 31]), ([5, 14], [22, 33], "r")),
+    "composed": (pair("e\u0301\u1106\u1175\u11ab " + TEXT, [3, 12], [20, 31]), ([6, 15], [23, 34], "r")),
     "words": (pair(TEXT, [0, 2], [3, 5]), IN_TEXT),
     "inclusive tokens": (pair(TOKENS, [0, 1], [3, 4], key="token"), IN_TOKENS),
     "text and tokens": (pair(TEXT, [0, 4], [5, 9], ("Mira", "Holt")) | {"tokens": 2 * TOKENS}, ([0, 4], [5, 9], "r")),

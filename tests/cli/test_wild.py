@@ -183,7 +183,7 @@ FILES = {
     "exports/brat-materials.tar.xz": (brat, {"facts": 14259}),
     "exports/prodigy.jsonl.xz": (prodigy, {"records": 149, "facts": 263}),
     "exports/label-studio.json.xz": (label_studio, {"facts": 1998}),
-    "exports/doccano.jsonl.xz": (doccano, {"facts": 9050}),
+    "exports/doccano.jsonl.xz": (doccano, {"facts": 9031}),
     "exports/webanno.tsv.xz": (webanno, {"facts": 45}),
     "bc5cdr/test.pubtator.xz": (pubtator, {"facts": 1066}),
     "redocred/dev_revised.json.xz": (docred, {"facts": 17284}),
