@@ -243,10 +243,34 @@ static rx_status pose(void *context, const rx_example *example, size_t index, rx
     return add_example(&p->design, p->model, example, index, err);
 }
 
-/* The largest row sum of X X^T, which bounds its eigenvalues. `sums` is zeroed, by feature. */
-static float curvature(const design *d, float *sums)
+/* Gives each entry its value times the chance that two examples with its feature have one label,
+ * which a prior of three in ten smooths. So "the" is learnt far more slowly than "caused". `counts`
+ * is [features,classes], and `latest` has a float for each feature; both are zeroed. */
+static void weigh_by_purity(float *weighted, const problem *p, rx_mat counts, float *latest)
 {
-    for (size_t i = 0; i < d->rows.count; i++) sums[d->rows.at[i]] += d->values.at[i];
+    const design *d = &p->design;
+    for (size_t i = 0; i < d->rows.count; i++) {
+        size_t row = (size_t)d->rows.at[i], example = (size_t)d->examples.at[i];
+        for (size_t c = 0; latest[row] <= (float)example && c < counts.cols; c++)
+            rx_row(counts, row)[c] += p->targets.at[example * counts.cols + c];
+        latest[row] = (float)example + 1;
+    }
+    for (size_t i = 0; i < d->rows.count; i++) {
+        const float *of_class = rx_row(counts, (size_t)d->rows.at[i]);
+        float n = 0, alike = 0;
+        for (size_t c = 0; c < counts.cols; c++) {
+            n += of_class[c];
+            alike += of_class[c] * fmaxf(of_class[c] - 1, 0);
+        }
+        weighted[i] = d->values.at[i] * (alike + 3) / (n * (n - 1) + 10);
+    }
+}
+
+/* The largest row sum of X times the weighted X^T, which bounds its eigenvalues. `sums` is zeroed,
+ * by feature. */
+static float curvature(const design *d, const float *weighted, float *sums)
+{
+    for (size_t i = 0; i < d->rows.count; i++) sums[d->rows.at[i]] += weighted[i];
     float most = 0, row = 0;
     for (size_t i = 0; i < d->rows.count; i++) {
         if (i && d->examples.at[i] != d->examples.at[i - 1]) row = 0;
@@ -263,8 +287,9 @@ static rx_mat carve(float **block, size_t rows, size_t cols)
     return m;
 }
 
-/* Full-batch descent with momentum; stopping early is the only regularisation. Every update is X^T
- * times a matrix with a row for each example, so the momentum is kept in that smaller form. */
+/* Full-batch descent with momentum; it stops early in place of a penalty. Every update is the
+ * weighted X^T times a matrix with a row for each example, so the momentum is kept in that smaller
+ * form. */
 static rx_status descend(problem *p, rx_error *err)
 {
     const rx_kernels *k = rx_cpu_kernels(0);
@@ -272,15 +297,18 @@ static rx_status descend(problem *p, rx_error *err)
     const design *d = &p->design;
     rx_mat wide = p->model->wide, values = rx_mat_of(d->values.at, d->values.count, 1);
     size_t classes = wide.cols, examples = p->targets.count / classes;
-    float *block = p->block = calloc(
-        (wide.rows + values.rows + 2 * examples) * classes + wide.rows + examples, sizeof *block);
+    float *block = p->block = calloc((wide.rows + values.rows + 2 * examples) * classes +
+                                         2 * wide.rows + values.rows + examples,
+                                     sizeof *block);
     if (!block) return RX_NO_MEMORY(err, "the wide part");
     rx_mat w = carve(&block, wide.rows, classes), room = carve(&block, values.rows, classes);
     rx_mat y = carve(&block, examples, classes), velocity = carve(&block, examples, classes);
     rx_mat ones = carve(&block, examples, 1), targets = rx_mat_of(p->targets.at, examples, classes);
     for (size_t i = 0; i < examples; i++) ones.data[i] = 1;
+    rx_mat weighted = carve(&block, values.rows, 1);
+    weigh_by_purity(weighted.data, p, w, carve(&block, wide.rows, 1).data);
     /* Softmax has a curvature of at most a half, so this is just inside momentum's stable range. */
-    float rate = 3.9F * (1 + MOMENTUM) / curvature(d, block);
+    float rate = 3.9F * (1 + MOMENTUM) / curvature(d, weighted.data, block);
 
     p->model->k->download(w.data, wide.data, w.rows * classes * sizeof(float));
     uint64_t entered = k->enter();
@@ -291,7 +319,7 @@ static rx_status descend(problem *p, rx_error *err)
         k->scale_rows(velocity, velocity, ones, MOMENTUM, RX_SET);
         k->copy(velocity, targets, RX_ADD);
         k->scale_rows(velocity, y, ones, -1, RX_ADD);
-        multiply(k, w, d->rows.at, velocity, d->examples.at, values, rate, room);
+        multiply(k, w, d->rows.at, velocity, d->examples.at, weighted, rate, room);
     }
     k->leave(entered);
     p->model->k->upload(wide.data, w.data, w.rows * classes * sizeof(float));
