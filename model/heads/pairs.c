@@ -41,10 +41,11 @@ static void declare(rx_model *model)
                   RX_FIXED, "pairs", "distances");
     rx_linear_declare(&l->mentions, p, "pairs.mentions", 2 * gated, features, true, 2 * features);
     rx_linear_declare(&l->between, p, "pairs.between", gated, states, false, 2 * features);
-    rx_output_layer_declare(&l->output, p, "output", rx_vocabulary_classes(&model->vocabulary),
-                            o->head_size, RX_ROW_A_CLASS,
+    /* At first a pair's scores sum to about a tenth, however many relations there are. */
+    size_t classes = rx_vocabulary_classes(&model->vocabulary);
+    rx_output_layer_declare(&l->output, p, "output", classes, o->head_size, RX_ROW_A_CLASS,
                             (rx_initial){RX_UNIFORM, 1 / sqrtf((float)o->head_size)},
-                            (rx_initial){RX_CONSTANT, -4});
+                            (rx_initial){RX_CONSTANT, -roundf(logf(10 * (float)classes))});
 }
 
 static int32_t distance_row(rx_span head, rx_span tail, int32_t gap)
