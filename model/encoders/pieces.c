@@ -15,6 +15,7 @@ typedef struct {
     int32_t *ids, *shapes, *wanted;
     size_t count, n_wanted;
     size_t pair[2]; /* from the first mark to the last; or both 0 */
+    bool with_shapes;
 } cut_text;
 
 static int32_t shape_of(rx_word word)
@@ -39,7 +40,8 @@ static void add_word(cut_text *t, rx_word word, size_t most, bool wanted)
 {
     if (wanted) t->wanted[t->n_wanted++] = (int32_t)t->count;
     size_t end = t->count + rx_tokenizer_cut(t->tokenizer, t->ids + t->count, most, word, true);
-    for (int32_t shape = shape_of(word); t->count < end;) t->shapes[t->count++] = shape;
+    for (int32_t shape = t->with_shapes ? shape_of(word) : RX_LOWER; t->count < end;)
+        t->shapes[t->count++] = shape;
 }
 
 /* A type such as STATE_OR_PROVINCE is read as the words "state or province". */
@@ -70,7 +72,8 @@ static cut_text cut(const rx_model *model, rx_pass *pass, const rx_example *e)
     size_t most = s->n_tokens * WORD_PIECES + (size_t)2 * (4 * MARK_PIECES + TYPE_PIECES);
     cut_text t = {model->pretrained.tokenizer, RX_TAKE(&pass->host, int32_t, most),
                   RX_TAKE(&pass->host, int32_t, most),
-                  .wanted = RX_TAKE(&pass->host, int32_t, s->n_tokens + 2)};
+                  .wanted = RX_TAKE(&pass->host, int32_t, s->n_tokens + 2),
+                  .with_shapes = model->options.word_shapes};
     int roles = model->shares_texts ? 0 : 2;
     bool marks_only = roles && model->network.pair_head->reads_marks;
     const rx_mention *m[2];

@@ -1,11 +1,12 @@
 /* model/encoders/pretrained.h: a pretrained transformer's configuration, tokenizer and weights.
  *
  * They come from a Hugging Face folder when training starts, and from the model's own file ever
- * after. A family of encoders is one row in pretrained.c, with its tensors' names. */
+ * after. */
 #pragma once
 
 #include "base/options.h"
 #include "base/safetensors.h"
+#include "model/encoders/families.h"
 #include "model/runtime/parameters.h"
 #include "shards/text/tokenizer.h"
 
@@ -39,7 +40,7 @@ typedef struct {
     rx_tokenizer *tokenizer;
     /* From rx_pretrained_open, for rx_pretrained_load. */
     rx_path folder;
-    const struct rx_family *family;
+    const rx_family *family;
     size_t first_position; /* the row of the folder's table */
 } rx_pretrained;
 

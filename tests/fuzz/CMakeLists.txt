@@ -15,7 +15,7 @@ foreach(target ${kernels})
   target_compile_options(${target} PRIVATE -O0 -fno-sanitize=fuzzer-no-link)
 endforeach()
 
-foreach(name corpus vectors triples shards model checkpoint predict)
+foreach(name corpus vectors triples shards model checkpoint predict tokenizer)
   add_executable(fuzz_${name} ${name}.c fuzz.c)
   target_include_directories(fuzz_${name} PRIVATE "${root}")
   target_compile_definitions(fuzz_${name} PRIVATE _GNU_SOURCE)

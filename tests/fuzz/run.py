@@ -18,7 +18,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / "build-fuzz"
-TARGETS = ["corpus", "vectors", "triples", "shards", "model", "checkpoint", "predict"]
+TARGETS = ["corpus", "vectors", "triples", "shards", "model", "checkpoint", "predict", "tokenizer"]
 SHARDS = [
     f"{split}{part}" for split in ("train", "dev", "test") for part in ("", ".origin", ".rejected", ".rejected.origin")
 ] + ["strings", "vectors"]
@@ -102,6 +102,8 @@ def seeds(target: str, work: Path, data: Path) -> list[bytes]:
     if target == "predict":
         records = [*train_predictors(work), (work / "train").read_bytes()[:2000], *documented_examples()]
         return [bytes([setup + 6 * (i % 5)]) + record for i, record in enumerate(records) for setup in range(6)]
+    if target == "tokenizer":
+        return [file.read_bytes() for file in sorted((ROOT / "tests" / "fixtures" / "tokenizers-1").iterdir())]
     if target == "vectors":
         return [VECTORS, b"2 2\r\n" + VECTORS, b"2 2\n" + 2 * (b"a " + struct.pack("<2f", 0.5, -1))]
     if target == "triples":
