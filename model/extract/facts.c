@@ -42,6 +42,8 @@ typedef struct {
     rx_collector *collector;
     const rx_ensemble *ensemble;
     const uint64_t *paired;
+    uint64_t *roles;           /* see rx_knowledge_roles; NULL unless the ensemble pools */
+    uint32_t *relations;       /* by label: the knowledge base's, or RX_NO_ID */
     fact *facts;               /* [labels,2] */
     bool *is_symmetric;        /* by label */
     RX_ARRAY(uint32_t) listed; /* the facts that the present pair has claims to */
@@ -122,20 +124,38 @@ static rx_status write_line(const pool *p, const fact *f, rx_word relation, floa
 
 /* Ranking a fact */
 
-static bool has_fact(const rx_knowledge *kb, uint32_t head, rx_word relation, uint32_t tail)
+static bool has_fact(const rx_knowledge *kb, uint32_t head, uint32_t relation, uint32_t tail)
 {
     const rx_edge *edges;
     for (size_t i = rx_knowledge_between(&edges, kb, head, tail); i--;)
-        if (rx_word_equal(rx_knowledge_relation(kb, edges[i].relation), relation)) return true;
+        if (edges[i].relation == relation) return true;
     return false;
 }
 
-static bool is_known(const pool *p, const fact *f, rx_word relation)
+static bool is_known(const pool *p, const fact *f, size_t label)
 {
     uint32_t head = f->best->ends[0].entity, tail = f->best->ends[1].entity;
     return head != RX_NO_ID && tail != RX_NO_ID &&
-           (has_fact(&p->job->kb, head, relation, tail) ||
-            (p->is_symmetric[relation.id] && has_fact(&p->job->kb, tail, relation, head)));
+           (has_fact(&p->job->kb, head, p->relations[label], tail) ||
+            (p->is_symmetric[label] && has_fact(&p->job->kb, tail, p->relations[label], head)));
+}
+
+/* How well a new fact fits what the knowledge base says of its entities, up to 1. */
+static double fit_to_graph(const pool *p, const fact *f, size_t label)
+{
+    uint32_t relation = p->relations[label];
+    if (relation == RX_NO_ID) return 1;
+    double fit = 1;
+    bool related = false;
+    for (int end = 0; end < 2; end++) {
+        const rx_edge *edges;
+        uint32_t entity = f->best->ends[end].entity, other = f->best->ends[!end].entity;
+        uint64_t role = rx_role_bit(relation, end);
+        if (p->is_symmetric[label]) role |= rx_role_bit(relation, !end);
+        if (p->roles[entity] && !(p->roles[entity] & role)) fit /= 2;
+        related |= rx_knowledge_between(&edges, &p->job->kb, entity, other) > 0;
+    }
+    return related ? fit / 4 : fit;
 }
 
 static rx_status rank(pool *p, size_t index, rx_error *err)
@@ -147,12 +167,12 @@ static rx_status rank(pool *p, size_t index, rx_error *err)
     double merit = score; /* ranks facts whose pooled scores round to 1 too */
     if (rx_pools_sentences(e)) {
         const struct rx_pair_end *ends = f->best->ends;
-        merit =
-            f->weight / sqrt((double)rx_min(p->paired[ends[0].entity], p->paired[ends[1].entity]));
+        merit = fit_to_graph(p, f, index / 2) * f->weight /
+                sqrt((double)rx_min(p->paired[ends[0].entity], p->paired[ends[1].entity]));
         score = (float)-expm1(-merit);
         if (e->threshold_is_users && score <= e->threshold) return RX_OK;
     }
-    if (is_known(p, f, relation)) {
+    if (is_known(p, f, index / 2)) {
         p->known++;
         return RX_OK;
     }
@@ -260,6 +280,8 @@ static rx_status take_pair(pool *p, const rx_finding **finding, rx_error *err)
 static rx_status pool_and_write(void *context, rx_error *err)
 {
     pool *p = context;
+    if (rx_pools_sentences(p->ensemble) && !(p->roles = rx_knowledge_roles(&p->job->kb)))
+        return RX_NO_MEMORY(err, "the entities' roles");
     const rx_finding *finding;
     RX_TRY(rx_collector_next(p->collector, &finding, err));
     while (finding) RX_TRY(take_pair(p, &finding, err));
@@ -282,16 +304,23 @@ rx_status rx_write_facts(rx_document_job *job, rx_collector *collector, const rx
               collector,
               ensemble,
               paired,
-              calloc(2 * labels, sizeof(fact)),
+              .relations = malloc(labels * sizeof(uint32_t)),
+              .facts = calloc(2 * labels, sizeof(fact)),
               .is_symmetric = calloc(labels, sizeof(bool))};
     p.line = open_memstream(&p.line_bytes, &p.line_size);
-    rx_status s = p.facts && p.is_symmetric && p.line
+    rx_status s = p.relations && p.facts && p.is_symmetric && p.line
                       ? rx_sorter_create(&p.ranking, NULL, memory, err)
                       : RX_NO_MEMORY(err, "facts");
     for (size_t i = 0; s == RX_OK && i < labels; i++) {
         rx_word label = vocabulary->labels.words.at[i];
         p.is_symmetric[i] =
             rx_table_find(&vocabulary->symmetric, label.text, label.size) != RX_NO_ID;
+        p.relations[i] = RX_NO_ID;
+    }
+    for (uint32_t r = 0; s == RX_OK && r < job->kb.relations; r++) {
+        rx_word name = rx_knowledge_relation(&job->kb, r);
+        uint32_t label = rx_table_find(&vocabulary->labels, name.text, name.size);
+        if (label != RX_NO_ID) p.relations[label] = r;
     }
     s = rx_peers_agree(&job->scan.peers, s, err);
     if (s == RX_OK) s = rx_collector_merge(collector, pool_and_write, &p, err);
@@ -306,6 +335,8 @@ rx_status rx_write_facts(rx_document_job *job, rx_collector *collector, const rx
     rx_sorter_destroy(p.ranking);
     free(p.line_bytes);
     free(p.listed.at);
+    free(p.roles);
+    free(p.relations);
     free(p.is_symmetric);
     free(p.facts);
     return s;

@@ -2,9 +2,10 @@
  *
  * A fact is a relation from one entity to another that some sentence asserts. Its score is its best
  * sentence's, unless the model learnt from bags and the entities were matched by name. Then no one
- * sentence is trusted, and the score is 1 - prod(1 - p)^(1/sqrt(m)). The product runs over all the
+ * sentence is trusted, and the score is 1 - prod(1 - p)^(k/sqrt(m)). The product runs over all the
  * pair's sentences, and m counts the sentences that pair the rarer of the two with any entity. So a
- * score rises as sentences agree, and falls where the entities are met with many others. */
+ * score rises as sentences agree, and falls where the entities are met with many others. k is under
+ * 1 where the fact fits the knowledge base badly. */
 #pragma once
 
 #include "model/predict/ensemble.h"

@@ -215,6 +215,19 @@ void rx_knowledge_borrow(rx_knowledge *kb, size_t array, const void *copy)
     if (array == RX_NAME_SLOTS) kb->matcher.slots = copy;
 }
 
+uint64_t *rx_knowledge_roles(const rx_knowledge *kb)
+{
+    const uint64_t *first = kb->arrays[RX_FIRST_EDGES].data;
+    const rx_edge *edges = kb->arrays[RX_EDGES].data;
+    uint64_t *roles = calloc(kb->entities + 1, sizeof *roles);
+    for (size_t head = 0; roles && head < kb->entities; head++)
+        for (uint64_t i = first[head]; i < first[head + 1]; i++) {
+            roles[head] |= rx_role_bit(edges[i].relation, false);
+            roles[edges[i].tail] |= rx_role_bit(edges[i].relation, true);
+        }
+    return roles;
+}
+
 void rx_knowledge_free(rx_knowledge *kb)
 {
     for (size_t array = 0; array < RX_KNOWLEDGE_ARRAYS; array++)

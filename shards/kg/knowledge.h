@@ -62,5 +62,14 @@ bool rx_knowledge_has_facts(const rx_knowledge *kb, uint32_t entity);
 size_t rx_knowledge_between(const rx_edge **out, const rx_knowledge *kb, uint32_t head,
                             uint32_t tail);
 
+/* A role is being the head, or the tail, of a relation. Beyond 32 relations, roles share bits. */
+static inline uint64_t rx_role_bit(uint32_t relation, bool is_tail)
+{
+    return UINT64_C(1) << (2 * relation + is_tail) % 64;
+}
+
+/* By entity, the bits of its roles in the facts. The caller frees it; NULL without the memory. */
+uint64_t *rx_knowledge_roles(const rx_knowledge *kb);
+
 /* Accepts a zeroed rx_knowledge. */
 void rx_knowledge_free(rx_knowledge *kb);

@@ -115,11 +115,22 @@ def test_a_model_of_bags_pools_a_pairs_sentences_and_known_facts_are_left_out(de
         assert (fact["head_id"], fact["tail_id"]) == (f"E{head}", f"E{tail}")
     assert any(fact["score"] > fact["evidence"][0]["score"] + 0.01 for fact in facts)
 
-    known = [f"{f['head_id']}\t{f['relation']}\t{f['tail_id']}\n" for f in facts[::2]]
-    write(desk / "known.tsv", "".join(known) + "".join(f"{f['head_id']}\tother\t{f['tail_id']}\n" for f in facts))
+    known = [(f["head_id"], f["relation"], f["tail_id"]) for f in facts[::3]]
+    known += [(f["tail_id"], "other", f["head_id"]) for f in facts[1::3]]
+    write(desk / "known.tsv", "".join("\t".join(triple) + "\n" for triple in known))
     new = extract(desk, "bags", "documents.jsonl", "--names", "names.tsv", "--known", "known.tsv", ranks=2)
-    assert sorted(new, key=key_of) == sorted(facts[1::2], key=key_of)
-    assert new
+    alone, fits = {key_of(fact): fact for number, fact in enumerate(facts) if number % 3}, set()
+    assert {*map(key_of, new)} == set(alone)
+    for fact in new:
+        triple = fact["head_id"], fact["relation"], fact["tail_id"]
+        fit = 1 / 4 if any({*triple[::2]} == {*other[::2]} for other in known) else 1
+        for end in (0, 2):
+            described = any(triple[end] in other for other in known)
+            fit /= 1 + (described and all((other[end], other[1]) != (triple[end], triple[1]) for other in known))
+        fits.add(fit)
+        before = alone[key_of(fact)]
+        assert fact == before | {"score": pytest.approx(1 - (1 - before["score"]) ** fit, abs=1e-3)}
+    assert len(fits) > 2
     assert all(
         f["score"] > 0.5 for f in extract(desk, "bags", "documents.jsonl", "--names", "names.tsv", "--threshold", 0.5)
     )
