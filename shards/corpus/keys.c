@@ -3,6 +3,7 @@
 #include "shards/text/text.h"
 
 #include <pthread.h>
+#include <strings.h>
 
 /* Each row is a list of keys. Of two that an object has, the earlier stands. */
 
@@ -42,18 +43,20 @@ static const char *const record_keys[RX_PARTS] = {
     [RX_PART_INVERSE_LABELS] = "inverserelations",
     [RX_PART_MENTIONS] = ("entities entitymentions mentions spans entitylist ents vertexset "
                           "predictedner"),
+    [RX_PART_TAGS] = "nertags biotags",
+    [RX_PART_ARGUMENTS] = "arguments args",
     [RX_PART_RELATIONS] = "relations triples relationlist labels",
     [RX_PART_TRIPLES] = "triplelist spolist relationmentions edgeset triplets",
     [RX_PART_SENTENCES] = "sentences sents",
 };
 
 static const char *const entity_keys[RX_TRAITS] = {
-    [RX_TRAIT_NAME] = "word name text mention surfaceform value",
+    [RX_TRAIT_NAME] = "word name text mention surfaceform value entity",
     [RX_TRAIT_START] = "start startoffset startidx startindex startchar startpos begin offset",
     [RX_TRAIT_END] = "end endoffset endidx endindex endchar endpos",
     [RX_TRAIT_SPAN] = "pos position span boundaries charspan offsets",
     [RX_TRAIT_POSITIONS] = "tokenpositions",
-    [RX_TRAIT_ID] = "id",
+    [RX_TRAIT_ID] = "id entityid emid",
     [RX_TRAIT_TYPE] = "type label entitytype labels tag",
     [RX_TRAIT_KB_ID] = "kbid uri wikidataid",
 };
@@ -215,7 +218,12 @@ static size_t part_by_kind(size_t part, const rx_value *value, uint8_t *rank)
     if (part == RX_PART_NER && value->kind == RX_LIST && (nested || !item))
         found = RX_PART_MENTIONS;
     if (part == RX_PART_LABEL && nested) found = RX_PART_MENTIONS;
-    if (part == RX_PART_RELATIONS && value->kind != RX_LIST) found = RX_PART_LABEL;
+    if (part == RX_PART_LABEL && value->kind == RX_LIST && (nested || !item) &&
+        strcasecmp(value[-1].text, "relation") == 0)
+        found = RX_PART_RELATIONS;
+    if (part == RX_PART_RELATIONS && value->kind != RX_LIST && !rx_is_columns(value))
+        found = RX_PART_LABEL;
+    if (part == RX_PART_TAGS && !rx_is(item, RX_STRING)) found = RX_PARTS;
     if (found != part) *rank = item && found == RX_PART_MENTIONS ? USUAL_RANK + 6 : LAST_RANK - 1;
     return found;
 }
@@ -310,10 +318,11 @@ const char *rx_describe_parts(const rx_parts *parts, rx_arena *arena)
     static const char *const traits[RX_TRAITS] = {"", "_start", "_end", "_span",
                                                   "", "_id",    "_type"};
     static const char *const others[RX_PARTS] = {
-        [RX_PART_TEXT] = "text",         [RX_PART_TOKENS] = "tokens",
-        [RX_PART_LABEL] = "label",       [RX_PART_ID] = "id",
-        [RX_PART_MENTIONS] = "entities", [RX_PART_RELATIONS] = "relations",
-        [RX_PART_TRIPLES] = "relations", [RX_PART_SENTENCES] = "sentences"};
+        [RX_PART_TEXT] = "text",           [RX_PART_TOKENS] = "tokens",
+        [RX_PART_LABEL] = "label",         [RX_PART_ID] = "id",
+        [RX_PART_TAGS] = "ner_tags",       [RX_PART_MENTIONS] = "entities",
+        [RX_PART_RELATIONS] = "relations", [RX_PART_TRIPLES] = "relations",
+        [RX_PART_SENTENCES] = "sentences"};
     const char *list = "";
     for (size_t i = 0; i < RX_PARTS; i++) {
         size_t part = (i + RX_PART_TEXT) % RX_PARTS;

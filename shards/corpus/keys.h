@@ -36,6 +36,8 @@ typedef enum {
     RX_PART_OTHER_LABELS,
     RX_PART_INVERSE_LABELS,
     RX_PART_MENTIONS,
+    RX_PART_TAGS,      /* of the tokens, such as B-PER, in place of a list of mentions */
+    RX_PART_ARGUMENTS, /* a relation's head and tail, as a list */
     RX_PART_RELATIONS, /* between the mentions; any other pair of them is negative */
     RX_PART_TRIPLES,   /* the record's only pairs */
     RX_PART_SENTENCES,
@@ -51,6 +53,8 @@ typedef struct {
 typedef struct {
     char text[96];
 } rx_key;
+
+_Static_assert(RX_PARTS <= 32, "rx_fields has a bit for each part");
 
 enum { RX_MOST_FIELDS = 32 };
 

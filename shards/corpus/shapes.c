@@ -3,6 +3,7 @@
 #include "shards/corpus/index.h"
 #include "shards/corpus/marks.h"
 #include "shards/corpus/names.h"
+#include "shards/corpus/tags.h"
 #include "shards/corpus/values.h"
 #include "shards/text/text.h"
 
@@ -115,6 +116,12 @@ static relation read_relation(rx_raw_record *raw, const rx_value *value, const r
                                         "a relation's label")};
     for (size_t i = 0; i < 2; i++) {
         const rx_value *const *traits = p.at + (i ? RX_PART_TAIL : RX_PART_HEAD);
+        if (!rx_has_pair(&p) && rx_length(p.at[RX_PART_ARGUMENTS]) == 2) {
+            const rx_value *argument = rx_item(p.at[RX_PART_ARGUMENTS], i);
+            r.entities[i] = rx_read_entity(raw, argument);
+            r.is_number[i] = rx_is(argument, RX_NUMBER);
+            continue;
+        }
         r.entities[i] = rx_read_traits(raw, traits);
         r.is_number[i] = rx_is(traits[RX_TRAIT_NAME], RX_NUMBER) && !r.entities[i].mention.placed;
         if (!rx_has_entity(traits) && !traits[RX_TRAIT_ID] && !raw->error &&
@@ -164,6 +171,8 @@ static lists read_lists(rx_raw_record *raw, const rx_value *mentions, const rx_v
                         const rx_fields *fields)
 {
     rx_arena *arena = raw->arena;
+    mentions = rx_value_rows(mentions, arena);
+    relations = rx_value_rows(relations, arena);
     size_t n = rx_read_length(raw, mentions, "the entities");
     size_t n_relations = rx_read_length(raw, relations, "the relations");
     lists l = {raw, .n_mentions = n, .n_relations = n_relations};
@@ -232,7 +241,8 @@ static uint32_t own_mention(lists *l, rx_stated_entity e, bool is_number)
     rx_raw_mention m = e.mention;
     if (listed != RX_NO_ID) {
         const rx_raw_mention *known = &l->mentions[listed];
-        if (!m.placed && !rx_word_equal(m.name, known->name)) m = *known;
+        if (!m.placed && ((e.id.text && known->placed) || !rx_word_equal(m.name, known->name)))
+            m = *known;
         if (!m.type.text) m.type = known->type;
         if (!m.entity.text) m.entity = known->entity;
     } else if (!m.entity.text) {
@@ -305,6 +315,13 @@ static void read_mentions(rx_raw_record *raw, const rx_parts *p, const rx_layout
     for (size_t i = 0; is_long && i < l.n_mentions; i++) raw->is_document &= l.mentions[i].placed;
 }
 
+static void read_tagged_tokens(rx_raw_record *raw, const rx_value *list)
+{
+    rx_words tags = rx_read_words(raw, list, RX_MOST_TOKENS + 1, "the tags");
+    if (tags.count != raw->tokens.count) rx_reject(raw, "there must be one tag for each token");
+    if (!raw->error) rx_read_tags(raw, tags.at);
+}
+
 static bool has_marked_tokens(const rx_value *tokens)
 {
     for (size_t i = 0; i < rx_length(tokens); i++)
@@ -323,7 +340,8 @@ rx_shape rx_shape_of(const rx_parts *p)
     if (is_listed_pair(p)) return RX_ONE_PAIR;
     if (p->at[RX_PART_MENTIONS] || (relations && p->at[RX_PART_SENTENCES])) return RX_MENTIONS;
     if (rx_has_marks(text) || has_marked_tokens(p->at[RX_PART_TOKENS])) return RX_MARKED;
-    return relations ? RX_TRIPLES : RX_ANY_SHAPE;
+    if (relations) return RX_TRIPLES;
+    return p->at[RX_PART_TAGS] ? RX_MENTIONS : RX_ANY_SHAPE;
 }
 
 rx_shape rx_read_shape(rx_raw_record *raw, const rx_parts *p, const rx_layout *layout)
@@ -333,10 +351,13 @@ rx_shape rx_read_shape(rx_raw_record *raw, const rx_parts *p, const rx_layout *l
     rx_read_sentence(raw, p, layout->offsets_count_text);
     if (shape == RX_ONE_PAIR || shape == RX_MARKED) read_one_pair(raw, p, shape == RX_MARKED);
     if (shape == RX_TRIPLES) read_triples(raw, p, layout);
-    if (shape == RX_MENTIONS) read_mentions(raw, p, layout);
+    bool is_tagged = p->at[RX_PART_TAGS] && !p->at[RX_PART_MENTIONS] && !p->at[RX_PART_RELATIONS];
+    if (shape == RX_MENTIONS && is_tagged) read_tagged_tokens(raw, p->at[RX_PART_TAGS]);
+    if (shape == RX_MENTIONS && !is_tagged) read_mentions(raw, p, layout);
     if (!shape && p->at[RX_PART_SENTENCES]) rx_read_token_document(raw, p->at[RX_PART_SENTENCES]);
     raw->raw_text = !shape;
-    if (layout->ends_differ && raw->tokens.at) raw->inclusive = !raw->inclusive;
+    if (layout->ends_differ && raw->tokens.at && !(shape == RX_MENTIONS && is_tagged))
+        raw->inclusive = !raw->inclusive;
     bool has_text = raw->tokens.at || raw->text.text;
     raw->lacks_parts = !raw->error && (!has_text || (!shape && !layout->takes_raw_text));
     if (raw->lacks_parts)

@@ -28,10 +28,11 @@ static bool is_number(rx_word word)
 }
 
 /* Without names, a span of one token shows that ends are included. One that ends with the sentence,
- * or where another starts, shows that they are not, as do the integer labels of Hugging Face. */
+ * or where another starts, shows that they are not, as do the integer labels of Hugging Face and a
+ * tenth of the spans ending at a comma or a full stop. */
 static bool ends_differ(const rx_raw_record *records, size_t n)
 {
-    size_t spans = 0, single = 0, half_open = 0, past_end = 0, inclusive = 0;
+    size_t spans = 0, single = 0, half_open = 0, past_end = 0, inclusive = 0, stops = 0;
     for (const rx_raw_record *r = records; r < records + n; r++)
         for (size_t i = 0; !r->error && r->tokens.at && !r->is_document && i < r->n_mentions; i++) {
             const rx_raw_mention *m = &r->mentions[i];
@@ -40,10 +41,13 @@ static bool ends_differ(const rx_raw_record *records, size_t n)
             inclusive += r->inclusive;
             single += m->begin == m->end;
             past_end += m->end == (int64_t)r->tokens.count;
+            if (m->end >= 0 && m->end < (int64_t)r->tokens.count)
+                stops += r->tokens.at[m->end].size == 1 && strchr(",.", *r->tokens.at[m->end].text);
             half_open += m->end == r->mentions[(i + 1) % r->n_mentions].begin ||
                          (r->n_links && is_number(r->links->label));
         }
-    if (inclusive) return inclusive == spans && !single && half_open + past_end;
+    if (inclusive)
+        return inclusive == spans && !single && (half_open + past_end || 10 * stops >= spans);
     return single >= 3 && 10 * single >= spans && !past_end;
 }
 

@@ -61,10 +61,23 @@ static void read_positions(rx_raw_record *raw, rx_raw_mention *m, const rx_value
 static void read_span(rx_raw_record *raw, rx_raw_mention *m, const rx_value *span)
 {
     if (rx_is(rx_item(span, 0), RX_LIST)) span = rx_item(span, 0);
+    if (rx_is(span, RX_LIST) && !span->size) return;
     if (rx_length(span) != 2) rx_reject(raw, "an entity's span is not [start, end]");
     m->placed = true;
     m->begin = rx_read_integer(raw, rx_item(span, 0), "an offset");
     m->end = rx_read_integer(raw, rx_item(span, 1), "an offset");
+}
+
+/* An "offset" that is a list is a span, or UIE's list of all the tokens. Two neighbours are the
+ * latter if the name has two words. */
+static void read_offset_list(rx_raw_record *raw, rx_raw_mention *m, const rx_value *list)
+{
+    int64_t first, second;
+    bool neighbours = rx_value_integer(&first, rx_item(list, 0)) &&
+                      rx_value_integer(&second, rx_item(list, 1)) && first < second &&
+                      second - 1 == first;
+    bool two_words = neighbours && m->name.size && memchr(m->name.text, ' ', m->name.size);
+    (list->size == 2 && !two_words ? read_span : read_positions)(raw, m, list);
 }
 
 /* Adds what the traits say, apart from the name, to what is known of the entity. */
@@ -73,6 +86,8 @@ static void add_traits(rx_raw_record *raw, rx_stated_entity *e, const rx_value *
     rx_raw_mention *m = &e->mention;
     if (traits[RX_TRAIT_POSITIONS]) {
         read_positions(raw, m, traits[RX_TRAIT_POSITIONS]);
+    } else if (rx_is(traits[RX_TRAIT_START], RX_LIST)) {
+        read_offset_list(raw, m, traits[RX_TRAIT_START]);
     } else if (traits[RX_TRAIT_START]) {
         m->placed = true;
         m->start_only = !traits[RX_TRAIT_END];
@@ -115,7 +130,9 @@ rx_stated_entity rx_read_entity(rx_raw_record *raw, const rx_value *value)
     if (rx_is(value, RX_OBJECT)) {
         const rx_value *traits[RX_TRAITS];
         rx_find_traits(traits, value);
-        e.mention.name = rx_read_word(raw, traits[RX_TRAIT_NAME], "an entity's name");
+        const rx_value *name = traits[RX_TRAIT_NAME]; /* BigBio lists one for each span */
+        e.mention.name =
+            rx_read_word(raw, rx_length(name) ? name->items : name, "an entity's name");
         add_traits(raw, &e, traits);
     } else if (rx_is(value, RX_LIST)) {
         e.mention = read_list(raw, value);

@@ -258,6 +258,32 @@ const rx_value *rx_either(const rx_value *object, const char *key, const char *o
     return value ? value : rx_member(object, other);
 }
 
+bool rx_is_columns(const rx_value *value)
+{
+    if (!rx_is(value, RX_OBJECT) || !value->size) return false;
+    for (size_t i = 1; i < value->size; i += 2)
+        if (value->items[i].kind != RX_LIST || value->items[i].size != value->items[1].size)
+            return false;
+    return true;
+}
+
+const rx_value *rx_value_rows(const rx_value *value, rx_arena *arena)
+{
+    if (!rx_is_columns(value)) return value;
+    uint32_t count = value->items[1].size;
+    rx_value *list = RX_TAKE(arena, rx_value, 1 + (size_t)count * (1 + value->size));
+    rx_value *rows = list + 1, *member = rows + count;
+    *list = (rx_value){RX_LIST, count, .items = rows};
+    for (size_t row = 0; row < count; row++) {
+        rows[row] = (rx_value){RX_OBJECT, value->size, .items = member};
+        for (const rx_value *key = value->items; key < value->items + value->size; key += 2) {
+            *member++ = *key;
+            *member++ = key[1].items[row];
+        }
+    }
+    return list;
+}
+
 rx_word rx_value_word(const rx_value *value, rx_arena *arena)
 {
     if (rx_is(value, RX_STRING)) return rx_slice(value->text, value->size);

@@ -50,6 +50,12 @@ static inline const rx_value *rx_item(const rx_value *list, size_t i)
     return i < rx_length(list) ? &list->items[i] : NULL;
 }
 
+/* Whether it is an object of lists of one length: Hugging Face's form of a list of objects. */
+bool rx_is_columns(const rx_value *value);
+
+/* That list of objects; or any other value as it is. */
+const rx_value *rx_value_rows(const rx_value *value, rx_arena *arena);
+
 /* A string, or a number or truth value as written; "none" for anything else. */
 rx_word rx_value_word(const rx_value *value, rx_arena *arena);
 

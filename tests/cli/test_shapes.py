@@ -116,6 +116,39 @@ DIALECTS = {
         },
         IN_TOKENS,
     ),
+    "Hugging Face's columns": (
+        {
+            "tokens": TOKENS,
+            "entities": {"start": [3, 0], "end": [5, 2], "type": ["ORG", "PER"]},
+            "relations": {"head": [1], "tail": [0], "type": ["r"]},
+        },
+        IN_TOKENS,
+    ),
+    "IEPile": ({"text": TEXT, "relation": [{"head": "Mira Holt", "relation": "r", "tail": "Zentra Labs"}]}, IN_TEXT),
+    "InstructUIE": ({"sentence": TEXT, "relations": [pair(TEXT, [], [])]}, IN_TEXT),
+    "OneIE": (
+        {
+            "tokens": TOKENS,
+            "entity_mentions": listed("id start end", ("E1", 0, 2), ("E2", 3, 5)),
+            "relation_mentions": [{"relation_type": "r", "arguments": [{"entity_id": "E1"}, {"entity_id": "E2"}]}],
+        },
+        IN_TOKENS,
+    ),
+    "UIE": (
+        {
+            "tokens": TOKENS,
+            "relation": [{"type": "r", "args": listed("offset text", ([0, 1], "Mira Holt"), ([6], "Oslo"))}],
+        },
+        ([0, 2], [6, 7], "r"),
+    ),
+    "BigBio": (
+        {
+            "text": TEXT,
+            "entities": listed("id offsets text", ("T1", [[0, 9]], ["Mira Holt"]), ("T2", [[17, 28]], ["Zentra Labs"])),
+            "relations": [{"type": "r", "arg1_id": "T1", "arg2_id": "T2"}],
+        },
+        IN_TEXT,
+    ),
     "CrossRE": (
         {"sentence": TOKENS, "ner": [[0, 1, "P"], [3, 4, "O"]], "relations": [[0, 1, 3, 4, "r", "", False]]},
         IN_TOKENS,
@@ -171,6 +204,19 @@ def test_dialects_of_json(tmp_path):
     assert dict(zip(DIALECTS, spans(tmp_path), strict=True)) == {name: right for name, (_, right) in DIALECTS.items()}
     for words in ("read as JSON of pairs", "as UTF-16 units", "as aliases", "left out", "moved a few"):
         assert notes.count(words) == 1, words
+
+
+def test_a_list_of_tags_gives_mentions(tmp_path):
+    tags = ["B-PER", "I-PER", "O", "B-ORG", "L-ORG", "O", "O", "O"]
+    records = [{"tokens": TOKENS, "ner_tags": given} for given in (tags, tags[1:], ["PER", *tags[1:]])]
+    assert read(tmp_path, records, "--max-rejected", 1) == [(*IN_TOKENS[:2], "NA")]
+    short, plain = (str(line) for line in rejections(tmp_path))
+    assert "one tag for each token" in short and "but 'PER'" in plain
+
+
+def test_spans_that_would_end_in_commas_are_half_open(tmp_path):
+    ends = {"subj_start": 0, "subj_end": 2, "obj_start": 4, "obj_end": 5, "relation": "r"}
+    assert read(tmp_path, [{"token": "Mira Holt , of Oslo , left".split()} | ends]) == [([0, 2], [4, 5], "r")]
 
 
 def test_contradictions_are_rejected(tmp_path):

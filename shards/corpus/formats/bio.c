@@ -1,6 +1,7 @@
 /* CoNLL's columns: a token a line, an empty line after each sentence, and a column of tags such as
  * B-PER, in the BIO, IOB1, BIOES or BILOU scheme. They list mentions only, for a tagger. */
 #include "shards/corpus/formats/format.h"
+#include "shards/corpus/tags.h"
 #include "shards/text/text.h"
 
 enum { MOST_COLUMNS = 16, SEEN_LINES = 2000 };
@@ -15,12 +16,6 @@ static size_t split(rx_word fields[MOST_COLUMNS], rx_word line)
     for (rx_word field; count < MOST_COLUMNS && (field = rx_take_word(&line)).size;)
         fields[count++] = field;
     return count;
-}
-
-static bool is_tag(rx_word tag)
-{
-    return tag.size == 1 ? *tag.text == 'O'
-                         : tag.size > 2 && tag.text[1] == '-' && strchr("BIESLU", *tag.text);
 }
 
 static bool is_comment(rx_word line)
@@ -39,8 +34,8 @@ static rx_line_role starts(const rx_opening *o, rx_layout *l)
         rows += n > 0;
         numbered += n && rx_parse_integer(&(int64_t){0}, *f);
         for (size_t i = 1; i < n; i++) {
-            tags[i] += is_tag(f[i]);
-            named[i] += is_tag(f[i]) && f[i].size > 1;
+            tags[i] += rx_is_tag(f[i]);
+            named[i] += rx_is_tag(f[i]) && f[i].size > 1;
         }
     }
     for (size_t i = MOST_COLUMNS - 1; i > 0; i--) {
@@ -71,27 +66,20 @@ static size_t cut(rx_input *in, const void *header)
 static void read_sentence(rx_raw_record *raw, rx_word record, const rx_layout *l)
 {
     const columns *c = l->header;
-    raw->tokens.at = RX_TAKE(raw->arena, rx_word, rx_min(record.size, RX_MOST_TOKENS + 1));
-    raw->all_pairs = true;
-    for (bool inside = false; record.size && raw->tokens.count <= RX_MOST_TOKENS;) {
+    size_t most = rx_min(record.size, RX_MOST_TOKENS + 1);
+    rx_word *tags = RX_TAKE(raw->arena, rx_word, most);
+    raw->tokens.at = RX_TAKE(raw->arena, rx_word, most);
+    while (record.size && raw->tokens.count < most) {
         rx_word f[MOST_COLUMNS];
-        if (split(f, rx_take_line(&record)) <= c->tag || !is_tag(f[c->tag])) {
-            rx_reject(raw, "a token has no tag such as B-PER, I-PER or O: see column %zu",
+        if (split(f, rx_take_line(&record)) <= c->tag) {
+            rx_reject(raw, "a token has no tag such as B-PER, I-PER or O in column %zu",
                       c->tag + 1);
             return;
         }
-        int64_t at = (int64_t)raw->tokens.count;
+        tags[raw->tokens.count] = f[c->tag];
         raw->tokens.at[raw->tokens.count++] = rx_copy(f[c->token], raw->arena);
-        char place = *f[c->tag].text;
-        rx_word type = place == 'O' ? f[c->tag] : rx_slice(f[c->tag].text + 2, f[c->tag].size - 2);
-        if (inside && strchr("IEL", place) &&
-            rx_word_equal(raw->mentions[raw->n_mentions - 1].type, type))
-            raw->mentions[raw->n_mentions - 1].end++;
-        else if (place != 'O')
-            rx_raw_record_add_mention(
-                raw, (rx_raw_mention){.type = type, .placed = true, .begin = at, .end = at + 1});
-        inside = place == 'B' || place == 'I';
     }
+    rx_read_tags(raw, tags);
 }
 
 const rx_format rx_format_bio = {"columns of tokens and BIO tags: mentions only", false, starts,

@@ -40,15 +40,16 @@ bool rx_read_docred(rx_raw_record *raw, const rx_value *record)
         for (size_t i = 0; i < rx_read_length(raw, mentions, "an entity"); i++)
             add_mention(raw, rx_item(mentions, i), id);
     }
-    const rx_value *facts = rx_member(record, "labels");
+    const rx_value *facts = rx_value_rows(rx_member(record, "labels"), raw->arena);
     raw->labelled = facts != NULL;
     for (size_t i = 0; i < rx_read_length(raw, facts, "'labels'"); i++) {
         const rx_value *label = rx_item(facts, i);
-        rx_raw_fact fact = {.label = rx_read_word(raw, rx_member(label, "r"), "a fact's 'r'")};
+        rx_raw_fact fact = {
+            .label = rx_read_word(raw, rx_either(label, "r", "relation_id"), "a fact's 'r'")};
         fact.head.entity =
-            entity_id(raw, rx_read_integer(raw, rx_member(label, "h"), "a fact's 'h'"));
+            entity_id(raw, rx_read_integer(raw, rx_either(label, "h", "head"), "a fact's 'h'"));
         fact.tail.entity =
-            entity_id(raw, rx_read_integer(raw, rx_member(label, "t"), "a fact's 't'"));
+            entity_id(raw, rx_read_integer(raw, rx_either(label, "t", "tail"), "a fact's 't'"));
         rx_raw_record_add_fact(raw, &raw->facts, fact);
     }
     return true;
