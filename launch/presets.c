@@ -118,9 +118,8 @@ static rx_status suit_encoder(rx_options *set, const rx_model_options *model,
 {
     const double head_rate = 1e-3, narrowness = 384 / (double)rx_max(c->encoder->width, 320);
     const rx_split_info *train = &c->data->splits[RX_TRAIN];
-    double rate = 2e-4 * narrowness * narrowness;
-    double work =
-        model->level == RX_BAG_LEVEL ? 35 : 90; /* noisy labels are soon learnt by heart */
+    const bool noisy = model->level == RX_BAG_LEVEL; /* such labels are soon learnt by heart */
+    double rate = (noisy ? 1e-4 : 2e-4) * narrowness * narrowness, work = noisy ? 35 : 90;
     if (rx_model_options_share_texts(model))
         work = 150 * cbrt(fmax(1, (double)c->data->train_labels / 10));
     double epochs = work * sqrt(narrowness) / cbrt((double)rx_max(train->records, 1));

@@ -36,12 +36,20 @@ static int32_t shape_of(rx_word word)
                                  : RX_UPPER;
 }
 
+/* Corpora of bags join the words of a name, as in New_York, so each part is cut as a word. */
 static void add_word(cut_text *t, rx_word word, size_t most, bool wanted)
 {
     if (wanted) t->wanted[t->n_wanted++] = (int32_t)t->count;
-    size_t end = t->count + rx_tokenizer_cut(t->tokenizer, t->ids + t->count, most, word, true);
-    for (int32_t shape = t->with_shapes ? shape_of(word) : RX_LOWER; t->count < end;)
-        t->shapes[t->count++] = shape;
+    const size_t limit = t->count + most;
+    do {
+        const char *join = word.size > 2 ? memchr(word.text + 1, '_', word.size - 2) : NULL;
+        rx_word part = join ? rx_slice(word.text, (size_t)(join - word.text)) : word;
+        word = join ? rx_slice(join + 1, word.size - part.size - 1) : rx_word_of(NULL);
+        size_t end = t->count + rx_tokenizer_cut(t->tokenizer, t->ids + t->count, limit - t->count,
+                                                 part, true);
+        for (int32_t shape = t->with_shapes ? shape_of(part) : RX_LOWER; t->count < end;)
+            t->shapes[t->count++] = shape;
+    } while (word.size && t->count < limit);
 }
 
 /* A type such as STATE_OR_PROVINCE is read as the words "state or province". */

@@ -84,6 +84,15 @@ def test_frozen_layers_keep_their_weights(folder: Path, tmp_path: Path) -> None:
     tune(folder, tmp_path / "more", "--freeze-layers", 3, status=2)
 
 
+def test_an_underscore_inside_a_word_is_a_space(folder: Path, tmp_path: Path) -> None:
+    def record(*name: str) -> dict:
+        return {"token": ["w3", "cue1", *name], "h": {"pos": [0, 1]}, "t": {"pos": [2, 2 + len(name)]}}
+
+    records = [record("w1_w2_w4"), record("w1", "w2", "w4"), record("w1", "_", "w2", "_", "w4")]
+    joined, apart, spelt = scores(folder / "run", write_lines(tmp_path / "names", records)).tolist()
+    assert joined == apart != spelt
+
+
 def test_a_pair_far_beyond_the_window_is_read_where_it_stands(folder: Path, tmp_path: Path) -> None:
     def padded(record: dict, before: int, after: int, between: int = 0) -> dict:
         head, tail = record["h"]["pos"][0], record["t"]["pos"][0]
