@@ -29,6 +29,7 @@ class Encoder:
     steps: int  # for relix, whose start and saving count against it; the peer is timed on its steps alone
     peer_steps: int
     sentences: int  # to predict
+    corpus: str = "semeval"
 
     @property
     def preset(self) -> str:
@@ -37,6 +38,7 @@ class Encoder:
 
 SMALL = Encoder("MiniLM-L6", "sentence-transformers/all-MiniLM-L6-v2", 100, 24, 7200)
 BASE = Encoder("bert-base", "google-bert/bert-base-cased", 40, 8, 1600)
+LONG = Encoder("MiniLM-L6, 200 words", SMALL.name, 10, 2, 640, "long")
 
 
 class EncoderBench(Bench):
@@ -45,7 +47,8 @@ class EncoderBench(Bench):
         return [[], ["--bf16"]] if has_bf16 else [[]]
 
     def transformer(self, encoder: Encoder, steps: int, *args: str, processes: int = 1) -> Speed:
-        command = [self.python, "-B", PEER / "transformer.py", encoder.name, SEMEVAL, "--steps", steps, *args]
+        file = self.file(encoder.corpus, encoder.sentences)
+        command = [self.python, "-B", PEER / "transformer.py", encoder.name, file, "--steps", steps, *args]
         with ThreadPoolExecutor(processes) as pool:
             runs = list(pool.map(lambda _: timed(command, OMP_NUM_THREADS=str(CORES // processes)), range(processes)))
         rate = sum(json.loads(run.output)["sentences_per_second"] for run in runs)
@@ -53,7 +56,8 @@ class EncoderBench(Bench):
         return Speed(rate, sum(run.mib for run in runs), layout)
 
     def fine_tune(self, encoder: Encoder, steps: int, options: str = "") -> Speed:
-        timing, result = self.train(self.shards(SEMEVAL), f"{encoder.preset} {options}", steps, 1, CORES)
+        data = self.shards(self.file(encoder.corpus, encoder.sentences))
+        timing, result = self.train(data, f"{encoder.preset} {options}", steps, 1, CORES)
         return Speed(result["sentences"] / timing.seconds, timing.mib, "threads")
 
     def time_training(self, encoder: Encoder) -> None:
@@ -75,7 +79,8 @@ class EncoderBench(Bench):
 
     def predictions(self, encoder: Encoder, precision: str) -> Iterator[Speed]:
         for _ in range(self.rounds):
-            timing = relix("predict", self.work / "run", self.sentences(encoder.sentences), "--precision", precision)
+            file = self.file("long", encoder.sentences) if encoder is LONG else self.sentences(encoder.sentences)
+            timing = relix("predict", self.work / "run", file, "--precision", precision)
             yield Speed(encoder.sentences / timing.seconds, timing.mib, precision)
 
     def time_prediction(self, encoder: Encoder) -> None:
@@ -116,6 +121,10 @@ class EncoderBench(Bench):
 
     def part_base_predict(self) -> None:
         self.time_prediction(BASE)
+
+    def part_long(self) -> None:
+        self.time_training(LONG)
+        self.time_prediction(LONG)
 
     def part_latency(self) -> None:
         for encoder in (SMALL, BASE):

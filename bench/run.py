@@ -11,6 +11,7 @@ RELIX_DATA, and are left out without it.
 
 import argparse
 import json
+import lzma
 import os
 import random
 import shutil
@@ -51,6 +52,10 @@ TIMING = [
     Job("NYT-shaped", "capsule", "nyt", 64, 8, 50_000, 208, 88),
 ]
 REAL = [Job("SemEval", "enriched", "semeval", 432, 72), Job("GIDS", "capsule", "gids", 26, 4)]
+MORE = [
+    Job("TACRED-shaped", "fast", "tacred", 100, 16, 100_000),
+    Job("200 words", "enriched", "long", 60, 8, 8000),
+]
 REAL_FILES = {"semeval": DATA / "semeval" / "train.json.xz", "gids": DATA / "gids" / "test.tsv.xz"}
 
 
@@ -94,14 +99,32 @@ def held_to_avx2() -> bool:
     return os.environ.get("ATEN_CPU_CAPABILITY") == "avx2"
 
 
+def long_sentences(count: int, words: int = 200) -> list[dict[str, Any]]:
+    """SemEval's records, each followed by the next ones' words as trees of their own."""
+    records = json.loads(lzma.decompress(REAL_FILES["semeval"].read_bytes()))
+    longer = []
+    for first in range(count):
+        record = dict(records[first % len(records)])
+        for other in (records[(first + i) % len(records)] for i in range(1, words)):
+            before = len(record["token"])
+            if before >= words:
+                break
+            moved = other | {"stanford_head": [head and head + before for head in other["stanford_head"]]}
+            record |= {key: record[key] + moved[key] for key in record if isinstance(record[key], list)}
+        longer.append(record)
+    return longer
+
+
 class Bench:
     def __init__(self, work: Path, python: str, rounds: int) -> None:
         self.work, self.python, self.rounds = work, python, rounds
         self.peak = max(float(timed([BUILD / "bench" / "products", "--peak"]).output) for _ in range(2))
-        self.jobs = TIMING + (REAL if DATA.is_dir() else [])
+        self.jobs = TIMING + (MORE + REAL if DATA.is_dir() else [])
 
     def file(self, corpus: str, sentences: int = 20_000, seed: int = 1) -> Path:
         path = REAL_FILES.get(corpus, self.work / f"{corpus}-{sentences}-{seed}.json")
+        if corpus == "long" and not path.exists():
+            path.write_text(json.dumps(long_sentences(min(sentences, 8000))))
         if not path.exists():
             timed([sys.executable, PEER / "make_corpus.py", corpus, sentences, path, "--seed", seed])
         return path
@@ -159,6 +182,17 @@ class Bench:
                     job, self.file(job.corpus), "--infer", "--batch", 512, "--steps", job.peer_steps // 4
                 )
             self.compare(f"Predict `{job.preset}`, {job.name}", job.predict_mflop, ours, theirs)
+
+    def part_presets(self) -> None:
+        """Those that have no peer, against themselves in fp32."""
+        conll = DATA / "conll04" / "train.json.xz"
+        files = {"pcnn-att": self.file("nyt")} | dict.fromkeys(["tagger", "pairs", "joint"] * conll.exists(), conll)
+        for preset, file in files.items():
+            speeds = []
+            for precision in ("auto", "fp32"):
+                timing, result = self.train(self.shards(file), f"{preset} --precision {precision}", 200, 1, CORES)
+                speeds.append([Speed(result["sentences"] / timing.seconds, timing.mib, precision)])
+            self.compare(f"Train `{preset}`", 0, *speeds)
 
     def step_seconds(self, *runs: tuple[Path, str, int, int, int]) -> list[float]:
         tries = [[float(self.train(*run)[1]["seconds"]) for run in runs] for _ in range(self.rounds)]
@@ -222,6 +256,7 @@ def main(kind: type[Bench] = Bench, description: str | None = __doc__) -> None:
     }
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+    parser.add_argument("--corpora", nargs="+", help="train and predict only on these, such as tacred nyt long")
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--avx2", action="store_true", help="hold relix and the peer to AVX2")
     parser.add_argument("--peer-python", default=os.environ.get("RELIX_PEER_PYTHON", sys.executable))
@@ -233,6 +268,7 @@ def main(kind: type[Bench] = Bench, description: str | None = __doc__) -> None:
         work = args.work or Path(scratch)
         work.mkdir(exist_ok=True)
         bench = kind(work, args.peer_python, args.rounds)
+        bench.jobs = [job for job in bench.jobs if not args.corpora or job.corpus in args.corpora]
         names = [
             line.partition(":")[2].strip()
             for line in Path("/proc/cpuinfo").read_text().splitlines()

@@ -216,7 +216,9 @@ def test_a_list_of_tags_gives_mentions(tmp_path):
 
 def test_spans_that_would_end_in_commas_are_half_open(tmp_path):
     ends = {"subj_start": 0, "subj_end": 2, "obj_start": 4, "obj_end": 5, "relation": "r"}
-    assert read(tmp_path, [{"token": "Mira Holt , of Oslo , left".split()} | ends]) == [([0, 2], [4, 5], "r")]
+    assert read(tmp_path, [{"token": ["Mira", "Holt", ",", "of", "Oslo", ",", "left"]} | ends]) == [
+        ([0, 2], [4, 5], "r")
+    ]
 
 
 def test_contradictions_are_rejected(tmp_path):
