@@ -5,6 +5,7 @@
 #include "shards/io/sorter.h"
 #include "trainer/review/rows.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
@@ -70,7 +71,9 @@ static void rank(rx_review_row *row, const rx_review *r, const float *scores)
     }
     row->suggested = e->labels[best];
     row->suggests_nothing = best < e->vocabulary->has_negative;
-    row->score = r->kind == RX_NEXT_TO_LABEL ? 1 + rival - own : (1 + rival - own) / 2;
+    /* A model's own mistakes leave the given label some chance, and a wrong label has next to none.
+     * The odds show that, where the difference would be about the same. */
+    row->score = r->kind == RX_NEXT_TO_LABEL ? 1 + rival - own : rival / (rival + own + FLT_MIN);
 }
 
 static rx_status add_pair(rx_review *r, const rx_sentence *s, size_t pair, const float *raw,
