@@ -95,6 +95,7 @@ def copy_encoder(to: Path) -> None:
 def gather(top: Path) -> None:
     copy([ROOT / "bench", ROOT / "LICENSE"], top)
     copy([ROOT / "tests" / "cli", ROOT / "tests" / "fixtures"], top / "tests")
+    copy([ROOT / "docs" / "formats.md"], top / "docs")  # the tests read its examples
     built = [BUILD / "relix", BUILD / "librelix-cuda.so", *BUILD.glob("librelix-nccl.so"), *BUILD.glob("librelix.so.?")]
     copy([*built, BUILD / "CMakeCache.txt", BUILD / "python"], top / "build")
     copy([BUILD / "tests" / name for name in UNIT_TESTS], top / "build" / "tests")
