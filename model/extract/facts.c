@@ -158,6 +158,18 @@ static double fit_to_graph(const pool *p, const fact *f, size_t label)
     return related ? fit / 4 : fit;
 }
 
+/* Two names with only a space between are mostly one longer name, as "Orange County" is. */
+static bool reads_as_one_name(const fact *f)
+{
+    for (const evidence *e = f->best; e < f->best + rx_min(f->count, MOST_EVIDENCE); e++) {
+        size_t gap = rx_min(e->ends[0].span.end, e->ends[1].span.end);
+        if (rx_max(e->ends[0].span.begin, e->ends[1].span.begin) != gap + 1 ||
+            e->text.text[rx_byte_offset(e->text, gap)] != ' ')
+            return false;
+    }
+    return true;
+}
+
 static rx_status rank(pool *p, size_t index, rx_error *err)
 {
     const fact *f = &p->facts[index];
@@ -169,6 +181,7 @@ static rx_status rank(pool *p, size_t index, rx_error *err)
         const struct rx_pair_end *ends = f->best->ends;
         merit = fit_to_graph(p, f, index / 2) * f->weight /
                 sqrt((double)rx_min(p->paired[ends[0].entity], p->paired[ends[1].entity]));
+        if (reads_as_one_name(f)) merit /= 4;
         score = (float)-expm1(-merit);
         if (e->threshold_is_users && score <= e->threshold) return RX_OK;
     }

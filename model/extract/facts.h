@@ -5,7 +5,7 @@
  * sentence is trusted, and the score is 1 - prod(1 - p)^(k/sqrt(m)). The product runs over all the
  * pair's sentences, and m counts the sentences that pair the rarer of the two with any entity. So a
  * score rises as sentences agree, and falls where the entities are met with many others. k is under
- * 1 where the fact fits the knowledge base badly. */
+ * 1 where the fact fits the knowledge base badly, or its two names read as one. */
 #pragma once
 
 #include "model/predict/ensemble.h"

@@ -136,6 +136,18 @@ def test_a_model_of_bags_pools_a_pairs_sentences_and_known_facts_are_left_out(de
     )
 
 
+def test_names_that_read_as_one_rank_lower(desk: Path) -> None:
+    def weights(gap: str) -> dict[tuple, float]:
+        names = ([m[0] for m in NAME.finditer(text)] for text in sentences_of(desk))
+        lines = (f"{gap.join(found[:2])} {NAME.sub('', text)}\n" for found, text in zip(names, sentences_of(desk)))
+        write(desk / "near.txt", "".join(lines))
+        facts = extract(desk, "bags", "near.txt", "--format", "lines", "--names", "names.tsv")
+        return {key_of(fact): -math.log(1 - fact["score"]) for fact in facts if fact["score"] < 0.99}
+
+    apart, near = weights("  "), weights(" ")
+    assert apart and {key: 4 * near[key] for key in apart} == pytest.approx(apart, rel=1e-2)
+
+
 def test_found_entities_are_known_by_their_names_in_any_case(desk: Path) -> None:
     facts = extract(desk, "joint", "documents.jsonl")
     write(
