@@ -15,6 +15,9 @@ const rx_option rx_extract_option_table[] = {RX_EXTRACT_OPTIONS(RX_OPTION_ROW){0
 
 enum { BATCH_BYTES = 24 << 10 };
 
+/* Of each thread, for frequent words. A thousand articles fill it, so more need no more memory. */
+enum { CACHE_BYTES = 8 << 20 };
+
 /* A pooled score is taken without the scores below this, which keeps most pairs' notes short. */
 #define LEAST_POOLED 0.01F
 
@@ -293,8 +296,7 @@ static rx_status read_documents(rx_document_job *job, const rx_ensemble *ensembl
                       : RX_NO_MEMORY(err, "extraction");
     for (size_t t = 0; s == RX_OK && t < scan->threads; t++) {
         lanes[t] = (lane){ensemble, &job->kb.matcher, *collector, paired, .thread = t};
-        s = rx_worker_init(&lanes[t].worker, ensemble, NULL, 1,
-                           rx_worker_cache_bytes(scan->threads), err);
+        s = rx_worker_init(&lanes[t].worker, ensemble, NULL, 1, CACHE_BYTES, err);
     }
     s = rx_peers_agree(&scan->peers, s, err);
     if (s == RX_OK)

@@ -24,7 +24,7 @@ def made(tmp_path_factory):
         relix("import", *splits, "--out", folder / data)
     fast = ["--preset", "fast", "--batch-size", 25, "--attention-size", 8, "--path-size", 8, *SMALL]
     relix("train", folder / "data", *fast, "--out", folder / "plain")
-    relix("train", folder / "data", *fast, "--seeds", "1-3", "--out", folder / "three")
+    relix("train", folder / "data", *fast, "--wide", 0, "--seeds", "1-3", "--out", folder / "three")
     relix("train", folder / "rich", *fast, "--out", folder / "annotated")
     relix(
         "train",
