@@ -85,7 +85,19 @@ def data(tmp_path_factory):
 def submit(folder, slurm_options, data, *options):
     script = ROOT / "launch" / "train.sbatch"
     output = ["--chdir", folder, "--output", folder / "out"]
-    return slurm("sbatch", "--parsable", *output, *slurm_options, script, data, folder / "my run", *SMALL, *options)
+    return slurm(
+        "sbatch",
+        "--parsable",
+        *output,
+        *slurm_options,
+        script,
+        data,
+        folder / "my run",
+        *SMALL,
+        "--hidden",
+        8,
+        *options,
+    )
 
 
 def field(job, name):
