@@ -351,13 +351,15 @@ rx_shape rx_read_shape(rx_raw_record *raw, const rx_parts *p, const rx_layout *l
     rx_read_sentence(raw, p, layout->offsets_count_text);
     if (shape == RX_ONE_PAIR || shape == RX_MARKED) read_one_pair(raw, p, shape == RX_MARKED);
     if (shape == RX_TRIPLES) read_triples(raw, p, layout);
-    bool is_tagged = p->at[RX_PART_TAGS] && !p->at[RX_PART_MENTIONS] && !p->at[RX_PART_RELATIONS];
-    if (shape == RX_MENTIONS && is_tagged) read_tagged_tokens(raw, p->at[RX_PART_TAGS]);
-    if (shape == RX_MENTIONS && !is_tagged) read_mentions(raw, p, layout);
+    bool is_tagged = shape == RX_MENTIONS && p->at[RX_PART_TAGS] && !p->at[RX_PART_MENTIONS] &&
+                     !p->at[RX_PART_RELATIONS];
+    if (is_tagged)
+        read_tagged_tokens(raw, p->at[RX_PART_TAGS]);
+    else if (shape == RX_MENTIONS)
+        read_mentions(raw, p, layout);
     if (!shape && p->at[RX_PART_SENTENCES]) rx_read_token_document(raw, p->at[RX_PART_SENTENCES]);
     raw->raw_text = !shape;
-    if (layout->ends_differ && raw->tokens.at && !(shape == RX_MENTIONS && is_tagged))
-        raw->inclusive = !raw->inclusive;
+    if (layout->ends_differ && raw->tokens.at && !is_tagged) raw->inclusive = !raw->inclusive;
     bool has_text = raw->tokens.at || raw->text.text;
     raw->lacks_parts = !raw->error && (!has_text || (!shape && !layout->takes_raw_text));
     if (raw->lacks_parts)
